@@ -9,6 +9,14 @@ import (
 type Catalog struct {
 	Backends  map[string]*Backend
 	Templates []Template
+	Judge     Judge
+}
+
+// Judge is the LLM that grades answers. Its Backend is empty when there is none.
+type Judge struct {
+	Backend string `json:"backend" doc:"A backend whose protocol is openai or anthropic."`
+	Model   string `json:"model" doc:"The model that grades. It needs a price at its backend; 0 is one."`
+	Rubric  string `json:"rubric,omitempty" doc:"What a good answer is, unless a split or a comparison says otherwise."`
 }
 
 // Template returns the template that "name@version" refers to, or nil.
