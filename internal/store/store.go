@@ -5,6 +5,7 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 )
 
@@ -33,7 +34,8 @@ type Store interface {
 	// Commit applies the whole batch or none of it. Once it returns, the batch
 	// survives the death of this process.
 	Commit(ctx context.Context, b Batch) error
-	// Claim settles each claim atomically and returns the standing ones, in order.
+	// Claim settles each claim atomically and returns the standing ones, in
+	// order. A full store still answers, and leaves out what it cannot keep.
 	Claim(ctx context.Context, claims []Claim) ([]Claimed, error)
 	// Lease takes or renews the named lease for ttl, by the store's clock, and
 	// reports whether holder has it. A ttl of 0 gives it up.
@@ -43,11 +45,39 @@ type Store interface {
 	Close() error
 }
 
-// Item is a document of a table. Keys and values are any bytes.
+// QuickClaimer is a store that can settle some claims from memory.
+type QuickClaimer interface {
+	// ClaimNow settles a claim without waiting, or reports that Claim has to.
+	// What it stores survives the death of this process only a moment later.
+	ClaimNow(c Claim, now time.Time) (Claimed, bool)
+}
+
+// WriterMemory is how long a store remembers the last Seq of a silent writer.
+const WriterMemory = 30 * 24 * time.Hour
+
+// Unavailable marks err, which may be nil, as a failure of the store itself.
+func Unavailable(err error) error {
+	if err == nil || errors.Is(err, ErrConflict) || errors.Is(err, ErrUnavailable) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", ErrUnavailable, err)
+}
+
+// CheckFormat refuses stored data that this version cannot read.
+func CheckFormat(format int) error {
+	if format > Format {
+		return fmt.Errorf("%w: it is %d and this gateway reads up to %d, so upgrade the gateway", ErrNewerFormat, format, Format)
+	}
+	return nil
+}
+
+// Item is a document of a table. Keys and values are any bytes; the name of a
+// table or log is a short word.
 type Item struct {
 	Key   string
 	Value []byte
-	// Version is 1 after the first write and rises with each later one.
+	// Version is 1 after the first write and rises by 1 with each later one.
+	// It starts again after a delete.
 	Version int64
 }
 
@@ -118,8 +148,8 @@ type Trim struct {
 
 // Claim stores Value under Key unless a claim that has not expired stands there.
 type Claim struct {
-	Key   [16]byte
-	Value []byte // nil only looks
+	Key   [16]byte // a hash, so that keys spread evenly
+	Value []byte   // nil only looks
 	TTL   time.Duration
 	// Replaces names a standing value that gives way to this claim.
 	Replaces []byte
