@@ -1,0 +1,54 @@
+package protocol
+
+import (
+	"bytes"
+
+	"github.com/turnout-gateway/turnout/internal/split"
+)
+
+const (
+	// framingTokens allows for what a backend adds to a prompt, such as its chat template.
+	framingTokens = 64
+	// linkedTokens allows for an image or file that the request only points to.
+	linkedTokens = 8192
+)
+
+// Ceiling returns the most that a call can cost in USD, for a budget to reserve.
+// No token is shorter than a byte, so the body's size bounds the input. It is
+// not ok when output costs money and neither the request nor the price limits it.
+func Ceiling(body []byte, api API, p *split.Price) (usd float64, ok bool) {
+	if p == nil {
+		return 0, false
+	}
+	var d Document
+	d.Reset(body)
+	output := largestCount(&d, "max_tokens", "max_completion_tokens", "max_output_tokens")
+	if output == 0 {
+		output = int64(p.MaxOutputTokens)
+	}
+	if api == Embeddings {
+		output = 0
+	} else if output == 0 && p.Output > 0 {
+		return 0, false
+	}
+	links := bytes.Count(body, []byte(`url"`)) + bytes.Count(body, []byte(`"file_id"`))
+	input := float64(len(body) + framingTokens + links*linkedTokens)
+	rate := p.Input
+	for _, other := range []*float64{p.CachedInput, p.CacheWrite} {
+		if other != nil {
+			rate = max(rate, *other)
+		}
+	}
+	answers := max(1, largestCount(&d, "n", "best_of"))
+	return (input*rate + float64(answers)*float64(output)*p.Output) / 1e6, true
+}
+
+func largestCount(d *Document, keys ...string) int64 {
+	var largest, count int64
+	for _, key := range keys {
+		if setCount(&count, Text(d.member(key))) {
+			largest = max(largest, count)
+		}
+	}
+	return largest
+}

@@ -1,0 +1,44 @@
+package protocol
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+)
+
+// Schema is a compiled JSON Schema for answers. It is safe for concurrent use.
+type Schema struct {
+	compiled *jsonschema.Schema
+	ofText   bool // it describes a string, so an answer need not be JSON
+}
+
+// CompileSchema compiles raw. A reference to a file or a URL is an error.
+func CompileSchema(raw json.RawMessage) (*Schema, error) {
+	const name = "turnout:///schema"
+	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(raw))
+	if err != nil {
+		return nil, fmt.Errorf("the schema is not JSON: %w", err)
+	}
+	compiler := jsonschema.NewCompiler()
+	compiler.UseLoader(jsonschema.SchemeURLLoader{})
+	if err := compiler.AddResource(name, document); err != nil {
+		return nil, fmt.Errorf("invalid JSON Schema: %w", err)
+	}
+	compiled, err := compiler.Compile(name)
+	if err != nil {
+		return nil, fmt.Errorf("invalid JSON Schema: %w", err)
+	}
+	return &Schema{compiled, string(field(bytes.TrimSpace(raw), "type")) == `"string"`}, nil
+}
+
+// Accepts reports whether answer is JSON that meets the schema. A schema of
+// type string also takes plain text.
+func (s *Schema) Accepts(answer []byte) bool {
+	value, err := jsonschema.UnmarshalJSON(bytes.NewReader(answer[firstValue(answer):]))
+	if _, isText := value.(string); s.ofText && !isText {
+		return s.compiled.Validate(string(answer)) == nil
+	}
+	return err == nil && s.compiled.Validate(value) == nil
+}
