@@ -79,15 +79,16 @@ func (r *Reader) Reset(how Reading) {
 }
 
 func framingOf(how Reading) framing {
-	if startsWith(how.ContentType, "application/json") && !startsWith(how.ContentType, "application/jsonl") {
+	kind, _, _ := bytes.Cut(how.ContentType, []byte(";"))
+	is := func(name string) bool { return len(kind) == len(name) && bytes.EqualFold(kind, []byte(name)) }
+	switch kind = bytes.TrimSpace(kind); {
+	case string(kind) == "application/json":
 		return whole
-	}
-	switch kind := bytes.ToLower(how.ContentType); {
-	case startsWith(kind, "text/event-stream"):
+	case is("text/event-stream"):
 		return events
-	case startsWith(kind, "application/x-ndjson"), startsWith(kind, "application/ndjson"), startsWith(kind, "application/jsonl"):
+	case is("application/x-ndjson"), is("application/ndjson"), is("application/jsonl"):
 		return lines
-	case how.Keep, how.API != Opaque, len(kind) == 0, startsWith(kind, "text/plain"), bytes.Contains(kind, []byte("json")):
+	case how.Keep, how.API != Opaque, len(kind) == 0, is("text/plain"), is("application/json"), endsWith(kind, "+json"):
 		return whole
 	}
 	return ignored

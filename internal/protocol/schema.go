@@ -30,11 +30,12 @@ func CompileSchema(raw json.RawMessage) (*Schema, error) {
 	if err != nil {
 		return nil, fmt.Errorf("invalid JSON Schema: %w", err)
 	}
-	return &Schema{compiled, string(field(bytes.TrimSpace(raw), "type")) == `"string"`}, nil
+	top := bytes.TrimSpace(raw)
+	return &Schema{compiled, string(field(top, "type")) == `"string"` || isString(element(field(top, "enum"), 0))}, nil
 }
 
-// Accepts reports whether answer is JSON that meets the schema. A schema of
-// type string also takes plain text.
+// Accepts reports whether answer is JSON that meets the schema. A schema that
+// describes a string also takes plain text.
 func (s *Schema) Accepts(answer []byte) bool {
 	value, err := jsonschema.UnmarshalJSON(bytes.NewReader(answer[firstValue(answer):]))
 	if _, isText := value.(string); s.ofText && !isText {
