@@ -1,7 +1,6 @@
 package split
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -121,7 +120,7 @@ func (e *ExperimentSpec) Validate(s *Spec) Problems {
 	var ps Problems
 	need := func(ok bool, field, format string, args ...any) {
 		if !ok {
-			ps = append(ps, Problem{Path: []string{field}, Message: fmt.Sprintf(format, args...)})
+			ps.Addf(field, format, args...)
 		}
 	}
 	need(strings.TrimSpace(set.Name) != "", "name", "an experiment needs a name")
@@ -149,6 +148,10 @@ func (e *ExperimentSpec) Validate(s *Spec) Problems {
 
 func (e *ExperimentSettings) validateVariants(s *Spec) Problems {
 	var ps Problems
+	var known []string
+	for i := range s.Variants {
+		known = append(known, s.Variants[i].Name)
+	}
 	names := e.Variants()
 	for i, name := range names {
 		path := []string{"control"}
@@ -158,7 +161,7 @@ func (e *ExperimentSettings) validateVariants(s *Spec) Problems {
 		var fault string
 		switch at := s.Index(name); {
 		case at < 0:
-			fault = "is not a variant of this split"
+			fault = "is not a variant of this split: " + Hint(name, known)
 		case s.Variants[at].Shadow > 0:
 			fault = "is a shadow variant, which gets no live traffic"
 		case i > 0 && name == e.Control:

@@ -4,12 +4,11 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/turnout-gateway/turnout/internal/split"
+	"github.com/turnout-gateway/turnout/internal/stats"
 )
 
 // Buckets is the number of independent groups whose spread gives a variance.
-const Buckets = 1 << bucketBits
-
-const bucketBits = 6
+const Buckets = stats.Buckets
 
 // Bucket returns the prediction's group: by its entity if that determined the
 // variant, else by its serial. Stored sums depend on it, so it must not change.
@@ -22,5 +21,5 @@ func Bucket(p *split.Prediction) int {
 	h ^= 0x6275636b65747321
 	h = (h ^ h>>30) * 0xbf58476d1ce4e5b9
 	h = (h ^ h>>27) * 0x94d049bb133111eb
-	return int(h >> (64 - bucketBits))
+	return int(h >> 32 % Buckets)
 }
