@@ -117,7 +117,7 @@ type Webhook struct {
 func defaults() *File {
 	return &File{
 		Listen:       "127.0.0.1:8080",
-		Limits:       Limits{MaxBody: 64 << 20, MaxHeld: 1 << 30},
+		Limits:       Limits{MaxBody: 64 << 20},
 		DrainTimeout: split.Duration(30 * time.Second),
 		Admin:        Admin{Listen: "127.0.0.1:9090"},
 		Store:        Store{Path: "data", Retention: split.Duration(90 * 24 * time.Hour)},

@@ -1,0 +1,213 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Limits on a file, which a thousand large splits stay well within.
+const (
+	maxFileSize = 16 << 20
+	maxValues   = 1_000_000 // with aliases expanded
+	maxDepth    = 100
+)
+
+// ReadAll reads a file's worth of bytes, refusing more than a definition could need.
+func ReadAll(r io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, maxFileSize+1))
+	if len(data) > maxFileSize {
+		return nil, fmt.Errorf("larger than the limit of %d MiB", maxFileSize>>20)
+	}
+	return data, err
+}
+
+func readFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := ReadAll(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return data, nil
+}
+
+// toText drops a byte order mark and unifies line ends. It also returns the
+// first line that is not text, or 0.
+func toText(data []byte) (string, int) {
+	decoded, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // replaces what it cannot decode
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(decoded))
+	for i, line := range strings.Split(text, "\n") {
+		if !utf8.ValidString(line) || strings.ContainsFunc(line, func(r rune) bool { return r < ' ' && r != '\t' }) {
+			return "", i + 1
+		}
+	}
+	return text, 0
+}
+
+// parse returns the root of the file's one document, or nil after noting why there is none.
+func (d *decoder) parse(data []byte) *yaml.Node {
+	text, badLine := toText(data)
+	if badLine > 0 {
+		d.add(badLine, nil, "this is not UTF-8 text: remove control characters, and save the file as UTF-8")
+		return nil
+	}
+	var root *yaml.Node
+	for documents := yaml.NewDecoder(bytes.NewBufferString(text)); ; {
+		var document yaml.Node
+		switch err := documents.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return d.admit(root)
+		case err != nil:
+			d.addSyntax(err, text)
+			return nil
+		case len(document.Content) == 0 || isNull(document.Content[0]):
+		case root != nil:
+			d.add(document.Line, nil, `a second YAML document begins here: remove the "---" and keep everything in one`)
+			return nil
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+// admit refuses a document that is empty, or too large once its aliases are expanded.
+func (d *decoder) admit(root *yaml.Node) *yaml.Node {
+	if root == nil {
+		d.add(1, nil, "the file is empty")
+		return nil
+	}
+	values, size := 0, 0
+	var fits func(n *yaml.Node, depth int) bool
+	fits = func(n *yaml.Node, depth int) bool {
+		n = resolve(n)
+		values, size = values+1, size+len(n.Value)
+		if values > maxValues || size > 4*maxFileSize || depth > maxDepth {
+			d.add(n.Line, nil, fmt.Sprintf("with its aliases expanded, the file passes the limit of %d values, %d MiB or %d levels",
+				maxValues, 4*maxFileSize>>20, maxDepth))
+			return false
+		}
+		for _, inner := range n.Content {
+			if !fits(inner, depth+1) {
+				return false
+			}
+		}
+		return true
+	}
+	if !fits(root, 0) {
+		return nil
+	}
+	d.locate(nil, root)
+	return root
+}
+
+var (
+	syntaxError   = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
+	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
+	// syntaxSlips are the usual causes of the parser's errors, which name only its own state.
+	syntaxSlips = []struct {
+		pattern *regexp.Regexp
+		advice  string
+	}{
+		{regexp.MustCompile(`^ *\t\s*\S`), "indent with spaces, not tabs"},
+		{regexp.MustCompile(`^ *\x{a0}`), "indent with plain spaces: this line has non-breaking ones"},
+		{regexp.MustCompile(`^[^"'#$]*[\[{][^"'#]*\$\{`), `between brackets or braces a variable needs quotes, as in ["${NAME}"]`},
+		{regexp.MustCompile(`^[\s-]*\w+: +[^\s"'\[{&|>#][^#]*:( |$)`), `text that holds ": " needs quotes`},
+	}
+)
+
+func (d *decoder) addSyntax(err error, text string) {
+	line, message := 1, err.Error()
+	if parts := syntaxError.FindStringSubmatch(message); parts != nil {
+		line, _ = strconv.Atoi(parts[1])
+		message = parts[2]
+	}
+	if parts := unknownAnchor.FindStringSubmatch(message); parts != nil {
+		// The name is left out: it may be a password that starts with a star.
+		before, _, _ := strings.Cut(text, "*"+parts[1])
+		d.add(strings.Count(before, "\n")+1, nil, `this alias has no anchor above it; text that starts with "*" needs quotes`)
+		return
+	}
+	// The parser often names a line just before the slip.
+	lines := strings.Split(text, "\n")
+	for i := max(line-1, 0); i < min(line+2, len(lines)); i++ {
+		for _, slip := range syntaxSlips {
+			if slip.pattern.MatchString(lines[i]) {
+				d.add(i+1, nil, "not valid YAML: "+slip.advice)
+				return
+			}
+		}
+	}
+	d.add(max(line, 1), nil, "not valid YAML, here or just below: "+message)
+}
+
+// entry is a key of a mapping with its value.
+type entry struct{ key, value *yaml.Node }
+
+// entries lists a mapping's own keys, and then those that it merges in with "<<".
+func (d *decoder) entries(n *yaml.Node, path []string) ([]entry, bool) {
+	if n.Kind != yaml.MappingNode && !isNull(n) {
+		d.reject(path, `must hold keys with values, as in "key: value", with a space after the colon`)
+		return nil, false
+	}
+	var entries []entry
+	var merged []*yaml.Node
+	lines := map[string]int{}
+	for i := 0; i < len(n.Content); i += 2 {
+		key, value := resolve(n.Content[i]), resolve(n.Content[i+1])
+		switch first, repeated := lines[key.Value]; {
+		case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
+			merged = append(merged, value.Content...)
+		case key.Tag == "!!merge":
+			merged = append(merged, value)
+		case key.Kind != yaml.ScalarNode:
+			d.add(key.Line, path, `a key must be plain text; a value that starts with "{{" needs quotes`)
+		case isBlank(value) && strings.ContainsAny(key.Value, ":="): // what follows may be a secret
+			d.add(key.Line, path, `write "key: value", with a space after the colon`)
+		case repeated:
+			d.add(key.Line, path, fmt.Sprintf("duplicate key %q: it is also on line %d", key.Value, first))
+		default:
+			lines[key.Value] = key.Line
+			entries = append(entries, entry{key, value})
+		}
+	}
+	for _, source := range merged {
+		inherited, _ := d.entries(resolve(source), path)
+		for _, e := range inherited {
+			if _, overridden := lines[e.key.Value]; !overridden {
+				lines[e.key.Value] = e.key.Line
+				entries = append(entries, e)
+			}
+		}
+	}
+	return entries, true
+}
+
+func resolve(n *yaml.Node) *yaml.Node {
+	if n.Kind == yaml.AliasNode {
+		return n.Alias
+	}
+	return n
+}
+
+func textNode(text string) *yaml.Node {
+	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
+}
+
+func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Tag == "!!null" }
+
+// isBlank tells a key with nothing after it, as in a truncated file, from an explicit null.
+func isBlank(n *yaml.Node) bool { return isNull(n) && n.Value == "" }
