@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/tidwall/gjson"
+)
+
+// completeArguments offers the gateway's own names for SPLIT, and for a VARIANT after it.
+func completeArguments(cmd *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	if names := argumentNames(cmd); len(args) < len(names) {
+		return complete(cmd, names[len(args)], args)
+	}
+	return nil, cobra.ShellCompDirectiveNoFileComp
+}
+
+// completeSplitFlag completes --split. Cobra refuses for a command without that flag, which is harmless.
+func completeSplitFlag(cmd *cobra.Command) {
+	_ = cmd.RegisterFlagCompletionFunc("split", func(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		return complete(cmd, "SPLIT", nil)
+	})
+}
+
+func complete(cmd *cobra.Command, name string, earlier []string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	ctx, cancel := context.WithTimeout(cmd.Context(), 10*time.Second) // a shell is waiting
+	defer cancel()
+	cmd.SetContext(ctx)
+	switch name {
+	case "SPLIT", "[SPLIT]":
+		return splitNames(cmd), cobra.ShellCompDirectiveNoFileComp
+	case "VARIANT":
+		return variantNames(cmd, earlier[0]), cobra.ShellCompDirectiveNoFileComp
+	case "FILE":
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+	return nil, cobra.ShellCompDirectiveNoFileComp
+}
+
+// A completion has nowhere to show an error, so these offer nothing instead.
+
+func splitNames(cmd *cobra.Command) []string {
+	page, _ := fetchList(cmd, "/splits", url.Values{"sort": {"name"}}, everything)
+	var names []string
+	for _, item := range page.Items {
+		names = append(names, gjson.GetBytes(item, "name").Str)
+	}
+	return names
+}
+
+func variantNames(cmd *cobra.Command, splitName string) []string {
+	api, err := newClient(cmd)
+	if err != nil {
+		return nil
+	}
+	raw, _ := api.do(cmd.Context(), apiRequest{method: http.MethodGet, path: apiPath("/splits/{split}", splitName)}, nil)
+	var names []string
+	for _, name := range gjson.GetBytes(raw, "variants.#.name").Array() {
+		names = append(names, name.Str)
+	}
+	return names
+}
