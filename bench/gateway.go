@@ -1,0 +1,118 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// gateway is a running `gateway serve`.
+type gateway struct {
+	*process
+	// addr is the traffic port's host and port, and admin the admin port's URL.
+	addr, admin string
+}
+
+// gatewayOptions say how to run a gateway.
+type gatewayOptions struct {
+	// config is the YAML file without listen and admin. Its default store is a fresh folder.
+	config string
+	// cores defaults to proxyCore.
+	cores string
+	env   []string
+}
+
+// gatewayBinary returns the path of the binary under test, building it unless --gateway names one.
+func (b *bench) gatewayBinary() (string, error) {
+	if b.gateway != "" {
+		return filepath.Abs(b.gateway)
+	}
+	return b.build("cmd/gateway")
+}
+
+// startGateway starts a gateway and waits until it is ready.
+func (b *bench) startGateway(o gatewayOptions) (*gateway, error) {
+	binary, err := b.gatewayBinary()
+	if err != nil {
+		return nil, err
+	}
+	addr, admin := freeAddr(), freeAddr()
+	dir, err := b.folder(map[string]string{
+		"config.yaml": fmt.Sprintf("listen: %s\nadmin: {listen: %q}\n%s", addr, admin, o.config),
+	})
+	if err != nil {
+		return nil, err
+	}
+	cmd := b.pinned(cmp.Or(o.cores, proxyCore), binary, "serve", "-c", filepath.Join(dir, "config.yaml"))
+	// The caller's own collector must not hear from a benchmark.
+	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "OTEL_") })
+	cmd.Env = slices.Concat(inherited, o.env, b.env)
+	p, err := b.serve(cmd, admin)
+	if err != nil {
+		return nil, err
+	}
+	g := &gateway{process: p, addr: addr, admin: "http://" + admin}
+	return g, p.await(func() error { return b.call(http.MethodGet, g.admin+"/readyz", nil, nil) })
+}
+
+// call sends body, if any, and decodes the JSON answer into answer, if any.
+func (b *bench) call(method, url string, body []byte, answer any) error {
+	request, err := http.NewRequestWithContext(b.ctx, method, url, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	text, err := io.ReadAll(response.Body)
+	switch {
+	case err != nil:
+		return err
+	case response.StatusCode >= http.StatusMultipleChoices:
+		return fmt.Errorf("%s %s: %s: %s", method, url, response.Status, text)
+	case answer == nil:
+		return nil
+	}
+	return json.Unmarshal(text, answer)
+}
+
+// recorded is what a split's metrics say of its requests.
+type recorded struct {
+	Requests     int64  `json:"requests"`
+	Errors       int64  `json:"errors"`
+	OutputTokens *int64 `json:"output_tokens"`
+}
+
+// checkRecorded waits until the split's metrics show the answered requests, and
+// fails if they show errors, no usage, or more than those and the abandoned ones.
+func (b *bench) checkRecorded(g *gateway, split string, answered, abandoned int64) error {
+	var metrics struct{ Total recorded }
+	total := &metrics.Total
+	for deadline := time.Now().Add(10 * time.Second); total.Requests < answered && time.Now().Before(deadline); {
+		time.Sleep(150 * time.Millisecond)
+		if err := b.call(http.MethodGet, g.admin+"/api/v1/splits/"+split+"/metrics", nil, &metrics); err != nil {
+			return err
+		}
+	}
+	switch {
+	case total.Requests < answered || total.Requests > answered+abandoned:
+		return fmt.Errorf("recorded %d requests, but answered %d and lost at most %d to the load's end",
+			total.Requests, answered, abandoned)
+	case total.Errors > 0:
+		return fmt.Errorf("recorded %d errors", total.Errors)
+	case answered > 0 && (total.OutputTokens == nil || *total.OutputTokens == 0):
+		return fmt.Errorf("recorded no usage for %d requests", answered)
+	}
+	return nil
+}

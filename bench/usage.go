@@ -1,0 +1,64 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+var (
+	modelLine  = regexp.MustCompile(`model name\s*: (.*)`)
+	parentLine = regexp.MustCompile(`PPid:\s*(\d+)`)
+	pssLine    = regexp.MustCompile(`Pss:\s*(\d+) kB`)
+)
+
+// procField returns what pattern captures in a file of /proc, or "".
+func procField(path string, pattern *regexp.Regexp) string {
+	text, _ := os.ReadFile(path) //nolint:gosec // a path under /proc, whose process may be gone
+	if match := pattern.FindSubmatch(text); match != nil {
+		return string(match[1])
+	}
+	return ""
+}
+
+func processor() string { return procField("/proc/cpuinfo", modelLine) }
+
+// family lists the process and its children, such as nginx's workers. It looks
+// once, because looking takes long enough to disturb a measurement.
+func (p *process) family() []int {
+	if p.pids != nil {
+		return p.pids
+	}
+	pids := []int{p.cmd.Process.Pid}
+	statuses, _ := filepath.Glob("/proc/[0-9]*/status") // the pattern is valid
+	for _, status := range statuses {
+		if procField(status, parentLine) == strconv.Itoa(pids[0]) {
+			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(status)))
+			pids = append(pids, pid)
+		}
+	}
+	p.pids = pids
+	return pids
+}
+
+// usageOf returns the CPU time that the processes and their children have used,
+// in the kernel too, and their resident bytes, with shared pages counted once.
+func usageOf(processes ...*process) (cpu time.Duration, memory int64) {
+	for _, p := range processes {
+		for _, pid := range p.family() {
+			// The id of a process's CPU clock, as clock_getcpuclockid makes it.
+			var spent unix.Timespec
+			if unix.ClockGettime(int32(^pid<<3|2), &spent) == nil { //nolint:gosec // pids have 22 bits
+				cpu += time.Duration(spent.Nano())
+			}
+			kb, _ := strconv.ParseInt(procField(fmt.Sprintf("/proc/%d/smaps_rollup", pid), pssLine), 10, 64)
+			memory += kb << 10
+		}
+	}
+	return cpu, memory
+}
