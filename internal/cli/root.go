@@ -18,6 +18,9 @@ import (
 // localCommands need no running gateway.
 func localCommands() []*cobra.Command {
 	return []*cobra.Command{
+		checkCommand(),
+		initCommand(),
+		schemaCommand(),
 		versionCommand(),
 	}
 }

@@ -63,7 +63,7 @@ func (l *loader) load(path string) (*File, error) {
 }
 
 func (l *loader) readFile(path string) ([]byte, error) {
-	data, err := readFile(path)
+	data, err := ReadFile(path)
 	if l.read == nil {
 		l.read = fingerprints{}
 	}

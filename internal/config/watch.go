@@ -24,7 +24,7 @@ func fingerprint(data []byte, err error) uint64 {
 func (f fingerprints) reread() fingerprints {
 	now := make(fingerprints, len(f))
 	for path := range f {
-		now[path] = fingerprint(readFile(path))
+		now[path] = fingerprint(ReadFile(path))
 	}
 	return now
 }

@@ -32,7 +32,8 @@ func ReadAll(r io.Reader) ([]byte, error) {
 	return data, err
 }
 
-func readFile(path string) ([]byte, error) {
+// ReadFile is [ReadAll] for the file at path.
+func ReadFile(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
