@@ -50,6 +50,20 @@ func (s *Spec) BanditSettings() Bandit {
 	return b
 }
 
+// ZeroAfter is how long silence lasts before it counts as a reward of zero, or 0 if it never does.
+func (s *Spec) ZeroAfter() Duration {
+	if s.MissingReward == MissingIsZero {
+		return s.FeedbackWindow
+	}
+	return 0
+}
+
+// BanditCounting says how the predictions of a bandit split are counted.
+func (s *Spec) BanditCounting() Counting {
+	b := s.BanditSettings()
+	return Counting{RewardMetric: b.RewardMetric, Features: b.ContextFeatures, ZeroAfter: s.ZeroAfter()}
+}
+
 func (s *Spec) validateBandit() Problems {
 	if s.EffectiveStrategy() != ByBandit {
 		return nil

@@ -21,8 +21,14 @@ type Allowance struct {
 	Share, Least float64
 }
 
-// Over returns the margin that applies when the control measures the given value.
-func (a Allowance) Over(control float64) float64 { return max(a.Least, a.Share*control) }
+// Over returns the margin that applies when the control measures the given
+// value, which is NaN while it is unknown.
+func (a Allowance) Over(control float64) float64 {
+	if share := a.Share * control; share > a.Least {
+		return share
+	}
+	return a.Least
+}
 
 // UnmarshalJSON takes a number as well as a string.
 func (m *Margin) UnmarshalJSON(data []byte) error {

@@ -19,6 +19,8 @@ type Counting struct {
 	Stage string `json:"stage,omitempty"`
 	// RewardMetric is set for bandits.
 	RewardMetric string `json:"reward_metric,omitempty"`
+	// Features are the sources of a prediction's context.
+	Features []Source `json:"features,omitempty"`
 	// Experiments are the ids of the running experiments.
 	Experiments []string `json:"experiments,omitempty"`
 	// ZeroAfter is the feedback window when silence counts as a reward of zero.

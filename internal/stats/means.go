@@ -28,10 +28,12 @@ func (s *Sample) Mean() float64 {
 }
 
 // Occupied counts the buckets that hold an observation.
-func (s *Sample) Occupied() int {
+func (s *Sample) Occupied() int { return occupied(&s.W) }
+
+func occupied(weights *[Buckets]float64) int {
 	k := 0
-	for b := range Buckets {
-		if s.W[b] > 0 {
+	for _, w := range weights {
+		if w > 0 {
 			k++
 		}
 	}

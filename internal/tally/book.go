@@ -134,6 +134,12 @@ func (b *Book) page(plan *split.Plan) *page {
 // counters returns a counter for each kind of evidence that the plan asks for.
 func (b *Book) counters(plan *split.Plan) []counter {
 	var all []counter
+	if plan.Stage != "" {
+		all = append(all, b.stageCounter(plan))
+	}
+	if plan.RewardMetric != "" {
+		all = append(all, b.banditCounter(plan))
+	}
 	for _, id := range plan.Experiments {
 		all = append(all, b.experimentCounter(plan, id))
 	}
