@@ -1,0 +1,175 @@
+package proxy
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"math/bits"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/valyala/fasthttp"
+)
+
+const (
+	// smallBody is the most that a request holds without counting against MaxHeld.
+	smallBody = 16 << 10
+	// A buffer grows by this factor as a body really arrives, so that a client
+	// cannot tie up memory by announcing a length.
+	growth = 16
+	// After headTimeout, a body must have come at this many bytes a second.
+	minUploadRate = 16 << 10
+)
+
+// bodyBuffers lends large buffers, in powers of two, up to a total.
+type bodyBuffers struct {
+	lent  atomic.Int64
+	pools [64]sync.Pool
+}
+
+// get returns nil when the buffer would exceed the limit. A lone request is
+// never refused: the limit on one body is what bounds it.
+func (b *bodyBuffers) get(size int, limit, own int64) *[]byte {
+	class := bits.Len(uint(size - 1))
+	if lent := b.lent.Add(1 << class); lent > limit && lent > own+1<<class {
+		b.lent.Add(-1 << class)
+		return nil
+	}
+	if buffer, ok := b.pools[class].Get().(*[]byte); ok {
+		return buffer
+	}
+	return new(make([]byte, 0, 1<<class))
+}
+
+func (b *bodyBuffers) put(buffer *[]byte) {
+	b.lent.Add(-int64(cap(*buffer)))
+	b.pools[bits.Len(uint(cap(*buffer)-1))].Put(buffer)
+}
+
+// hold returns an empty buffer of at least size bytes, kept until the exchange ends.
+func (x *exchange) hold(size int) ([]byte, error) {
+	var own int64
+	for _, buffer := range x.held {
+		own += int64(cap(*buffer))
+	}
+	buffer := x.bodies.get(size, x.table.MaxHeld, own)
+	if buffer == nil {
+		return nil, errHeld
+	}
+	x.held = append(x.held, buffer)
+	return *buffer, nil
+}
+
+// room returns an empty buffer of at least size bytes: own, grown, if that is small.
+func (x *exchange) room(own *[]byte, size int) ([]byte, error) {
+	if size > smallBody {
+		return x.hold(size)
+	}
+	*own = slices.Grow((*own)[:0], max(size, 1))
+	return *own, nil
+}
+
+func (x *exchange) readBody(ctx *fasthttp.RequestCtx) (err error) {
+	length, source := ctx.Request.Header.ContentLength(), ctx.RequestBodyStream()
+	if int64(length) > x.table.MaxBody {
+		return bodyTooLarge(x.table.MaxBody)
+	}
+	first := min(length, smallBody*growth)
+	if length < 0 {
+		first = smallBody
+	}
+	if x.body, err = x.room(&x.small, first); err != nil || source == nil {
+		return err
+	}
+	if x.body, err = x.readAll(source, x.body, length); length < 0 || length > smallBody {
+		x.record.Time = time.Now() // a slow upload is no variant's latency
+	}
+	return err
+}
+
+// readAll fills a buffer, and larger ones as needed, from a source of this
+// length, which is negative if unknown.
+func (x *exchange) readAll(source io.Reader, buffer []byte, length int) ([]byte, error) {
+	for len(buffer) != length {
+		if len(buffer) == cap(buffer) {
+			var err error
+			if buffer, err = x.grow(buffer, length); err != nil {
+				return nil, err
+			}
+		}
+		n, err := source.Read(buffer[len(buffer):cap(buffer)])
+		buffer = buffer[:len(buffer)+n]
+		switch {
+		case int64(len(buffer)) > x.table.MaxBody:
+			return nil, bodyTooLarge(x.table.MaxBody)
+		case len(buffer) == length, length < 0 && errors.Is(err, io.EOF):
+			return buffer, nil
+		case errors.Is(err, os.ErrDeadlineExceeded):
+			return nil, errTooSlow
+		case err != nil:
+			return nil, errBrokenBody
+		case x.client != nil:
+			x.client.beats.Store(uint32(len(buffer) / minUploadRate))
+			allowed := headTimeout + time.Duration(len(buffer)/minUploadRate)*time.Second
+			_ = x.client.SetReadDeadline(x.record.Time.Add(allowed)) // the read reports a closed socket
+		}
+	}
+	return buffer, nil
+}
+
+// grow moves a full buffer, which is the last one held if it is large, into a larger one.
+func (x *exchange) grow(full []byte, length int) ([]byte, error) {
+	size := min(len(full)*growth, length)
+	if length < 0 {
+		size = len(full) * 2
+	}
+	larger, err := x.hold(size)
+	if err != nil {
+		return nil, err
+	}
+	larger = append(larger, full...)
+	if n := len(x.held); n > 1 && &(*x.held[n-2])[:1][0] == &full[0] {
+		x.bodies.put(x.held[n-2])
+		x.held = slices.Delete(x.held, n-2, n-1)
+	}
+	return larger, nil
+}
+
+// decodedBody returns the body without its Content-Encoding. One that cannot be
+// decoded stays as it is, and passes untouched unless a variant must change it.
+func (x *exchange) decodedBody() []byte {
+	if x.text != nil {
+		return x.text
+	}
+	x.text = x.body
+	encoding := x.in.Header("Content-Encoding")
+	if len(x.body) == 0 || len(encoding) == 0 {
+		return x.text
+	}
+	// The size is known only afterwards, so the most it can be is set aside.
+	limit := x.table.MaxBody
+	defer x.bodies.lent.Add(-limit)
+	if x.bodies.lent.Add(limit) > max(x.table.MaxHeld, 2*limit) {
+		x.undecoded = errHeld
+		return x.text
+	}
+	var request fasthttp.Request
+	request.Header.SetContentEncodingBytes(bytes.ToLower(encoding))
+	request.SetBodyRaw(x.body)
+	decoded, err := request.BodyUncompressedWithLimit(int(limit))
+	switch {
+	case errors.Is(err, fasthttp.ErrBodyTooLarge):
+		x.undecoded = bodyTooLarge(limit)
+	case err == nil && len(decoded) <= smallBody:
+		x.text = decoded
+	case err == nil:
+		var room []byte
+		if room, x.undecoded = x.hold(len(decoded)); x.undecoded == nil {
+			x.text = append(room, decoded...)
+		}
+	}
+	return x.text
+}
