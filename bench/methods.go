@@ -35,7 +35,7 @@ func (b *bench) warmUp(r row, p *proxy) error {
 	if r.method == whileStreaming || r.backend.delay >= time.Second {
 		return nil // no answer would come in time
 	}
-	_, err := b.drive(r, p, time.Second)
+	_, err := b.drive(r, p, max(time.Second, r.duration/2))
 	return err
 }
 

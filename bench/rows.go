@@ -44,7 +44,10 @@ func shapeRows() []row {
 		sized("100KB", "100 KB", 100e3, 64),
 		sized("10MB", "10 MB", 10e6, 4),
 		{name: "1-connection", title: "1 connection", peers: proxies, load: load{connections: 1}},
-		{name: "5000-connections", title: "5,000 connections", peers: proxies, load: load{connections: 5000}, duration: 2 * time.Second},
+		{
+			name: "5000-connections", title: "5,000 connections, opening them included", peers: proxies,
+			load: load{connections: 5000}, duration: 5 * time.Second, once: true,
+		},
 		{name: "new-connections", title: "A new connection per request", peers: proxies, load: load{header: "Connection: close"}},
 		{name: "tls", title: "TLS from the client", peers: proxies, tls: true},
 		{
