@@ -1,0 +1,158 @@
+// Package admin serves the admin port: the HTTP API, probes and metrics. It is
+// a thin layer over package control.
+package admin
+
+import (
+	"encoding/json"
+	"log/slog"
+	"net/http"
+	"path"
+	"reflect"
+	"strings"
+	"sync/atomic"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"github.com/turnout-gateway/turnout/internal/config"
+	"github.com/turnout-gateway/turnout/internal/control"
+)
+
+const apiPrefix = "/api/v1"
+
+// Options are the parts of a Server.
+type Options struct {
+	Control *control.Control
+	Metrics http.Handler
+	// Dashboard serves what no other path takes, to anyone. It may be nil.
+	Dashboard http.Handler
+	// MCP serves /mcp to agents and admins, with the caller in the context. It may be nil.
+	MCP     http.Handler
+	Version string
+	Log     *slog.Logger
+}
+
+// Server is the handler of the admin port.
+type Server struct {
+	control  *control.Control
+	log      *slog.Logger
+	mux      *http.ServeMux
+	api      huma.API
+	access   atomic.Pointer[access]
+	draining atomic.Bool
+}
+
+// New returns a Server with the tokens of file.
+func New(file *config.File, o Options) *Server {
+	s := &Server{control: o.Control, log: o.Log, mux: http.NewServeMux()}
+	s.Reload(file)
+	s.api = humago.New(s.mux, apiConfig(o.Version))
+	s.addOperations()
+	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { writeProbe(w, http.StatusOK, "ok") })
+	s.mux.HandleFunc("GET /readyz", s.ready)
+	s.mux.Handle("GET /metrics", s.require(config.RoleViewer, o.Metrics))
+	if o.MCP != nil {
+		s.mux.Handle("/mcp", s.require(config.RoleAgent, o.MCP))
+	}
+	s.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		if o.Dashboard != nil && !strings.HasPrefix(r.URL.Path, "/api/") && s.allowedMethods(r) == nil {
+			o.Dashboard.ServeHTTP(w, r)
+			return
+		}
+		s.noRoute(w, r)
+	})
+	return s
+}
+
+// Drain makes /readyz fail, so that load balancers stop sending traffic.
+func (s *Server) Drain() { s.draining.Store(true) }
+
+// ServeHTTP implements [http.Handler].
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
+	if refusal := s.access.Load().checkBrowser(r); refusal != "" {
+		writeProblem(w, http.StatusForbidden, refusal)
+		return
+	}
+	// This is what curl -d sends. Web forms do too, and were refused above.
+	if r.Header.Get("Content-Type") == "application/x-www-form-urlencoded" {
+		r.Header.Set("Content-Type", "application/json")
+	}
+	s.mux.ServeHTTP(w, r)
+}
+
+// ready stays ready while the store is away, since traffic is still served.
+func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
+	switch {
+	case s.draining.Load():
+		writeProbe(w, http.StatusServiceUnavailable, "draining")
+	case s.control.Degraded():
+		writeProbe(w, http.StatusOK, "degraded")
+	default:
+		writeProbe(w, http.StatusOK, "ready")
+	}
+}
+
+func writeProbe(w http.ResponseWriter, status int, state string) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(map[string]string{"status": state})
+}
+
+func (s *Server) noRoute(w http.ResponseWriter, r *http.Request) {
+	if allowed := strings.Join(s.allowedMethods(r), ", "); allowed != "" {
+		w.Header().Set("Allow", allowed)
+		writeProblem(w, http.StatusMethodNotAllowed, "this path takes "+allowed)
+		return
+	}
+	writeProblem(w, http.StatusNotFound, "the admin port has no such path: "+apiPrefix+"/openapi.json lists its calls")
+}
+
+// allowedMethods lists the methods under which r's path has a handler of its own.
+func (s *Server) allowedMethods(r *http.Request) (allowed []string) {
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPatch, http.MethodDelete} {
+		if _, pattern := s.mux.Handler(&http.Request{Method: method, URL: r.URL}); pattern != "/" {
+			allowed = append(allowed, method)
+		}
+	}
+	return allowed
+}
+
+// apiConfig leaves out huma's documentation page, which loads scripts from the network.
+func apiConfig(version string) huma.Config {
+	return huma.Config{
+		OpenAPI: &huma.OpenAPI{
+			OpenAPI: "3.1.0",
+			Info:    &huma.Info{Title: "Turnout admin API", Version: version},
+			Components: &huma.Components{
+				Schemas:         huma.NewMapRegistry("#/components/schemas/", schemaNamer()),
+				SecuritySchemes: map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}},
+			},
+		},
+		OpenAPIPath:                  apiPrefix + "/openapi",
+		Formats:                      huma.DefaultFormats,
+		DefaultFormat:                "application/json",
+		RejectUnknownQueryParameters: true,
+	}
+}
+
+// schemaNamer tells apart types of the same name by their package.
+func schemaNamer() func(reflect.Type, string) string {
+	owners := map[string]string{}
+	return func(t reflect.Type, hint string) string {
+		name := huma.DefaultSchemaNamer(t, hint)
+		for t.Kind() == reflect.Pointer {
+			t = t.Elem()
+		}
+		if t.Kind() != reflect.Struct || t.Name() == "" {
+			return name
+		}
+		if owner, taken := owners[name]; taken && owner != t.PkgPath() {
+			pkg := path.Base(t.PkgPath())
+			return strings.ToUpper(pkg[:1]) + pkg[1:] + name
+		}
+		owners[name] = t.PkgPath()
+		return name
+	}
+}

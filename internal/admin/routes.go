@@ -1,0 +1,8 @@
+package admin
+
+func (s *Server) addOperations() {
+	s.addStatus()
+	s.addSplits()
+	s.addExperiments()
+	s.addPredict()
+}

@@ -1,0 +1,113 @@
+package control
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/turnout-gateway/turnout/internal/split"
+	"github.com/turnout-gateway/turnout/internal/store"
+	"github.com/turnout-gateway/turnout/internal/tally"
+)
+
+// sheets reads the fleet's counters, and fails at once while the store is known to be away.
+func (c *Control) sheets(ctx context.Context, keys ...tally.Key) ([]*tally.Sheet, error) {
+	if len(keys) == 0 {
+		return nil, nil
+	}
+	if c.degraded() {
+		return nil, fmt.Errorf("read the counters: %w", store.ErrUnavailable)
+	}
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	return c.ledger.Sheets(ctx, keys...)
+}
+
+// arms returns the current revision of each variant that a split routes to.
+func (c *Control) arms(s *SplitState) []split.Arm {
+	arms := make([]split.Arm, len(s.Spec.Variants))
+	for i, v := range s.Spec.Variants {
+		arms[i] = split.Arm{Name: v.Name, Revision: s.Revisions[v.Name]}
+	}
+	// A proposal routes to variants that the definition lacks.
+	if served := c.served(s.ID); served != nil && served.route != nil {
+		for _, arm := range served.route.Plan.Arms {
+			if s.Spec.Index(arm.Name) < 0 {
+				arms = append(arms, arm)
+			}
+		}
+	}
+	return arms
+}
+
+func (c *Control) totals(ctx context.Context, states []*SplitState) ([]tally.Totals, error) {
+	keys := make([]tally.Key, len(states))
+	for i, s := range states {
+		keys[i] = tally.TotalsKey(s.ID)
+	}
+	sheets, err := c.sheets(ctx, keys...)
+	if err != nil {
+		return nil, err
+	}
+	totals := make([]tally.Totals, len(states))
+	for i, s := range states {
+		totals[i] = tally.ReadTotals(sheets[i], c.arms(s))
+	}
+	return totals, nil
+}
+
+// Metrics returns a split's totals since its creation.
+func (c *Control) Metrics(ctx context.Context, ref string) (*tally.Totals, error) {
+	s, err := c.pastSplit(ref)
+	if err != nil {
+		return nil, err
+	}
+	totals, err := c.totals(ctx, []*SplitState{s})
+	if err != nil {
+		return nil, err
+	}
+	return &totals[0], nil
+}
+
+// TrafficQuery selects a period and how finely it is divided.
+type TrafficQuery struct {
+	From   time.Time      `query:"from" doc:"RFC 3339. Default: period before to."`
+	To     time.Time      `query:"to" doc:"RFC 3339. Default: now."`
+	Period split.Duration `query:"period" doc:"Instead of from, such as 15m or 7d. Default 1h."`
+	Step   split.Duration `query:"step" doc:"The length of one point. Default: the finest that suits a chart."`
+}
+
+// SplitTraffic is a split's traffic over time, and who leads since its creation.
+type SplitTraffic struct {
+	tally.Traffic
+	Best map[split.Metric]string `json:"best" doc:"The variant with the best mean since creation, by measure. Not a verdict."`
+}
+
+// Traffic returns requests, errors, latency, cost and reward per variant over time.
+func (c *Control) Traffic(ctx context.Context, ref string, q TrafficQuery) (*SplitTraffic, error) {
+	s, err := c.pastSplit(ref)
+	if err != nil {
+		return nil, err
+	}
+	now := time.Now()
+	if q.To.IsZero() {
+		q.To = now
+	}
+	switch {
+	case q.From.IsZero():
+		q.From = q.To.Add(-q.Period.Or(time.Hour))
+	case q.Period != 0:
+		return nil, invalid("period", "give from or period, not both")
+	case !q.From.Before(q.To):
+		return nil, invalid("from", "must be before to, which is now unless given")
+	}
+	series, err := tally.NewSeries(s.ID, q.From, q.To, time.Duration(q.Step), now)
+	if err != nil {
+		return nil, invalid("step", "%v", err)
+	}
+	sheets, err := c.sheets(ctx, append([]tally.Key{tally.TotalsKey(s.ID)}, series.Keys()...)...)
+	if err != nil {
+		return nil, err
+	}
+	return &SplitTraffic{Traffic: series.Read(sheets[1:]), Best: tally.ReadTotals(sheets[0], c.arms(s)).Best}, nil
+}

@@ -1,0 +1,203 @@
+package control
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/turnout-gateway/turnout/internal/split"
+	"github.com/turnout-gateway/turnout/internal/tally"
+)
+
+// Split is a split as the API shows it: its definition with the defaults that
+// matter filled in, and how it is doing.
+type Split struct {
+	ID string `json:"id" doc:"Stays the same through renames."`
+	split.Spec
+	Strategy split.Strategy `json:"strategy" enum:"uniform,weighted,rules,bandit,canary"`
+	Variants []Variant      `json:"variants" nullable:"false"`
+
+	Status       SplitStatus `json:"status" enum:"registered,deploying,running,stopped,failed"`
+	StatusReason string      `json:"status_reason,omitempty" doc:"Why the deploy failed, or why this replica does not serve the split as defined."`
+	Source       string      `json:"source" enum:"file,api"`
+	Totals       *Summary    `json:"totals" doc:"Since creation. Null while the store is away."`
+	CreatedAt    time.Time   `json:"created_at"`
+	UpdatedAt    time.Time   `json:"updated_at"`
+}
+
+// Variant is a variant as the API shows it.
+type Variant struct {
+	split.Variant
+	Control  bool     `json:"control"`
+	Enabled  bool     `json:"enabled"`
+	Revision string   `json:"revision" doc:"A hash of what the variant does."`
+	Share    *float64 `json:"share" doc:"Of new assignments now, from 0 to 1. Null when each request's features decide, or the split is not deployed."`
+	Totals   *Summary `json:"totals" doc:"Of this revision."`
+}
+
+// Summary is the few figures that an overview needs.
+type Summary struct {
+	_           struct{} `nullable:"true"`
+	Requests    int64    `json:"requests"`
+	Errors      int64    `json:"errors"`
+	SuccessRate *float64 `json:"success_rate"`
+	LatencyP95  *float64 `json:"latency_p95_ms"`
+	Cost        *float64 `json:"cost_usd"`
+	Rewards     int64    `json:"rewards"`
+	RewardMean  *float64 `json:"reward_mean"`
+}
+
+func summarise(m tally.Metrics) *Summary {
+	return &Summary{
+		Requests: m.Requests, Errors: m.Errors, SuccessRate: m.SuccessRate,
+		LatencyP95: m.Latency.P95, Cost: m.Cost, Rewards: m.Rewards, RewardMean: m.RewardMean,
+	}
+}
+
+// GetSplit returns the split with this name or id.
+func (c *Control) GetSplit(ctx context.Context, ref string) (*Split, error) {
+	s, err := c.split(ref)
+	if err != nil {
+		return nil, err
+	}
+	return c.present(ctx, s), nil
+}
+
+// AllSplits returns every split, in the order of matching.
+func (c *Control) AllSplits(ctx context.Context) []*Split { return c.presentAll(ctx, c.liveSplits()) }
+
+func (c *Control) present(ctx context.Context, s *SplitState) *Split {
+	return c.presentAll(ctx, []*SplitState{s})[0]
+}
+
+func (c *Control) presentAll(ctx context.Context, states []*SplitState) []*Split {
+	totals, err := c.totals(ctx, states)
+	views := make([]*Split, len(states))
+	for i, s := range states {
+		views[i] = c.view(s)
+		if err != nil {
+			continue // the rest is still worth showing
+		}
+		views[i].Totals = summarise(totals[i].Total)
+		for j := range views[i].Variants {
+			v := &views[i].Variants[j]
+			v.Totals = summarise(totals[i].Variants[v.Name])
+		}
+	}
+	return views
+}
+
+func (c *Control) view(s *SplitState) *Split {
+	view := &Split{
+		ID: s.ID, Spec: s.Spec, Strategy: s.Spec.EffectiveStrategy(),
+		Status: s.Status, StatusReason: s.Failure, Source: "api", CreatedAt: s.CreatedAt, UpdatedAt: s.UpdatedAt,
+	}
+	view.Match.Headers = hideCredentials(s.Spec.Match.Headers)
+	if s.File != nil {
+		view.Source = "file"
+	}
+	served := c.served(s.ID)
+	if served != nil {
+		view.StatusReason = served.problem
+	}
+	for i, v := range s.Spec.Variants {
+		view.Variants = append(view.Variants, Variant{
+			Variant: v, Control: i == s.Spec.Control(), Enabled: v.IsEnabled(),
+			Revision: s.Revisions[v.Name], Share: served.share(v.Name),
+		})
+	}
+	for _, f := range c.features {
+		if f.describe != nil {
+			f.describe(s, view)
+		}
+	}
+	return view
+}
+
+// share returns a variant's share of new assignments, if it has a fixed one.
+func (s *serving) share(variant string) *float64 {
+	if s == nil || s.route == nil {
+		return nil
+	}
+	spec := s.input.Spec
+	switch {
+	case s.input.Stopped && spec.Variants[spec.Control()].Name == variant:
+		return new(1.0)
+	case s.input.Stopped:
+		return new(0.0)
+	case s.input.Best != nil || spec.EffectiveStrategy() == split.ByRules:
+		return nil
+	}
+	return new(round(s.route.Odds.Of(variant)))
+}
+
+// hideCredentials masks the headers by which a split may match a client's key.
+func hideCredentials(headers map[string]string) map[string]string {
+	shown := maps.Clone(headers)
+	for name := range shown {
+		secret := func(word string) bool { return strings.Contains(strings.ToLower(name), word) }
+		if slices.ContainsFunc([]string{"auth", "key", "token", "cookie", "secret"}, secret) {
+			shown[name] = "(hidden)"
+		}
+	}
+	return shown
+}
+
+// SplitQuery filters the list of splits.
+type SplitQuery struct {
+	ListQuery
+	Status    SplitStatus    `query:"status" enum:"registered,deploying,running,stopped,failed"`
+	Strategy  split.Strategy `query:"strategy" enum:"uniform,weighted,rules,bandit,canary"`
+	Backend   string         `query:"backend" doc:"Splits with a variant on this backend."`
+	Model     string         `query:"model" doc:"Splits that match this model, or have a variant that sets it."`
+	Workspace string         `query:"workspace"`
+}
+
+func (q *SplitQuery) admits(s *SplitState) bool {
+	uses := func(test func(split.Variant) bool) bool { return slices.ContainsFunc(s.Spec.Variants, test) }
+	return (q.Status == "" || q.Status == s.Status) &&
+		(q.Strategy == "" || q.Strategy == s.Spec.EffectiveStrategy()) &&
+		(q.Workspace == "" || q.Workspace == s.Spec.Workspace) &&
+		(q.Backend == "" || uses(func(v split.Variant) bool { return v.Backend == q.Backend })) &&
+		(q.Model == "" || q.Model == s.Spec.Match.Model || uses(func(v split.Variant) bool { return v.Model == q.Model }))
+}
+
+// ListSplits returns a page of splits, by default the last changed first.
+func (c *Control) ListSplits(ctx context.Context, q SplitQuery) (Page[*Split], error) {
+	states := slices.DeleteFunc(slices.Clone(c.liveSplits()), func(s *SplitState) bool { return !q.admits(s) })
+	requests := map[string]int64{}
+	if strings.TrimPrefix(q.Sort, "-") == "total_requests" {
+		totals, err := c.totals(ctx, states)
+		if err != nil {
+			return Page[*Split]{}, err
+		}
+		for i, s := range states {
+			requests[s.ID] = totals[i].Total.Requests
+		}
+	}
+	page, err := splitListing(requests).page(states, q.ListQuery)
+	return Page[*Split]{Items: c.presentAll(ctx, page.Items), NextCursor: page.NextCursor}, err
+}
+
+func splitListing(requests map[string]int64) listing[*SplitState] {
+	return listing[*SplitState]{
+		id: func(s *SplitState) string { return s.ID },
+		text: func(s *SplitState) []string {
+			texts := append([]string{s.Spec.Name, s.Spec.Description, s.Spec.Workspace}, s.Spec.Tags...)
+			for _, v := range s.Spec.Variants {
+				texts = append(texts, v.Name, v.Backend, v.Model)
+			}
+			return texts
+		},
+		sorts: map[string]func(*SplitState) string{
+			"updated_at":     func(s *SplitState) string { return timeKey(s.UpdatedAt) },
+			"created_at":     func(s *SplitState) string { return timeKey(s.CreatedAt) },
+			"name":           func(s *SplitState) string { return strings.ToLower(s.Spec.Name) },
+			"strategy":       func(s *SplitState) string { return string(s.Spec.EffectiveStrategy()) },
+			"total_requests": func(s *SplitState) string { return numberKey(requests[s.ID]) },
+		},
+		defaultSort: "-updated_at",
+	}
+}
