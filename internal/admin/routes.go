@@ -3,6 +3,7 @@ package admin
 func (s *Server) addOperations() {
 	s.addStatus()
 	s.addSplits()
+	s.addCanaries()
 	s.addExperiments()
 	s.addPredict()
 }

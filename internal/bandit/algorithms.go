@@ -23,11 +23,8 @@ type arm struct {
 	variant int
 }
 
-// trials counts rewards, and failures as rewards of zero.
-func (a arm) trials() float64 { return a.Rewards + a.FailureWeight()*a.Failures }
-
 // mean estimates success rate times mean reward, starting from one half.
-func (a arm) mean() float64 { return (a.Sum + 1) / (a.trials() + 2) }
+func (a arm) mean() float64 { return (a.Sum + 1) / (a.Trials() + 2) }
 
 // award divides an amount evenly among the highest scores.
 func award(to, scores []float64, amount float64) {
@@ -56,7 +53,7 @@ func thompson(arms []arm) []float64 {
 	posteriors := make([]distuv.Beta, len(arms))
 	seen := 0.0
 	for i, a := range arms {
-		n := a.trials()
+		n := a.Trials()
 		sum := min(max(a.Sum, 0), n)
 		worth := stats.Concentration(n, sum, a.Squares)
 		posteriors[i] = distuv.Beta{Alpha: 1 + worth*sum, Beta: 1 + worth*(n-sum), Src: source}
@@ -81,14 +78,14 @@ func thompson(arms []arm) []float64 {
 func ucb1(arms []arm, bonus, batch float64) []float64 {
 	var trials, assigned float64
 	for _, a := range arms {
-		trials += a.trials()
+		trials += a.Trials()
 		assigned += a.Assigned
 	}
 	reach := 2 * math.Log(trials) / (trials / max(assigned, trials))
 	shares, indexes := make([]float64, len(arms)), make([]float64, len(arms))
 	for range ucbPicks {
 		for i, a := range arms {
-			indexes[i] = a.Sum/a.trials() + bonus*math.Sqrt(reach/(max(1, a.Assigned)+shares[i]*batch))
+			indexes[i] = a.Sum/a.Trials() + bonus*math.Sqrt(reach/(max(1, a.Assigned)+shares[i]*batch))
 		}
 		award(shares, indexes, 1.0/ucbPicks)
 	}

@@ -25,6 +25,11 @@ type Policy struct {
 	Failing []string
 }
 
+// Equal reports whether two policies are known to assign alike.
+func (p Policy) Equal(o Policy) bool {
+	return p.Best == nil && o.Best == nil && slices.Equal(p.Shares, o.Shares) && slices.Equal(p.Failing, o.Failing)
+}
+
 // Learner refreshes the policy of one definition of a split. It remembers the
 // evidence of the refresh before, which tells it what happened lately.
 type Learner struct {
@@ -105,7 +110,7 @@ func (l *Learner) batch(evidence []tally.BanditArm) float64 {
 }
 
 func (l *Learner) shares(arms []arm, batch float64) []float64 {
-	unrewarded := slices.ContainsFunc(arms, func(a arm) bool { return a.trials() < 1 })
+	unrewarded := slices.ContainsFunc(arms, func(a arm) bool { return a.Trials() < 1 })
 	switch algorithm := l.settings.Algorithm; {
 	case algorithm == split.ThompsonSampling:
 		return thompson(arms)

@@ -35,12 +35,12 @@ func fit(arms []arm, bonus float64) *model {
 	grams := make([]*mat.SymDense, len(arms))
 	ridge, trials := mat.NewSymDense(size, nil), 0.0
 	for i, a := range arms {
-		if a.trials() < float64(warmUp*size) {
+		if a.Trials() < float64(warmUp*size) {
 			return nil
 		}
 		grams[i] = gram(a)
 		ridge.AddSym(ridge, grams[i])
-		trials += a.trials()
+		trials += a.Trials()
 	}
 	ridge.ScaleSym(1/trials, ridge)
 

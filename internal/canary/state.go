@@ -86,6 +86,9 @@ func (s State) Shares(spec *split.Spec) []float64 {
 	return shares
 }
 
+// Abandon is for a split that is no longer a canary. It keeps what would forbid another try.
+func (s State) Abandon() State { return State{Seen: s.Seen, Rejected: s.Rejected} }
+
 // Follow brings the state in line with the split's definition. It is idempotent.
 func (j *Judge) Follow(s State, subject Subject, now time.Time) State {
 	changed := s.Candidate != subject.Candidate || s.Control != subject.Control
@@ -143,7 +146,7 @@ func (j *Judge) enter(s State, stage int, now time.Time) State {
 	return s
 }
 
-// Apply acts on a check of the current stage.
+// Apply acts on a check of the current stage, which becomes the Decision if it changes anything.
 func (j *Judge) Apply(s State, c *Check) State {
 	switch c.Action {
 	case Advance:
@@ -181,6 +184,17 @@ const (
 
 // Commands lists every command.
 var Commands = []Command{CommandPromote, CommandRollback, CommandPause, CommandResume, CommandRestart}
+
+// Summary says what the command does.
+func (c Command) Summary() string {
+	return map[Command]string{
+		CommandPromote:  "Give the candidate all traffic now",
+		CommandRollback: "Give the control all traffic now",
+		CommandPause:    "Keep a canary at its stage; it still rolls back on evidence",
+		CommandResume:   "Let a paused canary advance again",
+		CommandRestart:  "Begin again at the first stage, clearing a rollback",
+	}[c]
+}
 
 // Obey carries out a command, or says why the phase forbids it. Repeating one
 // changes nothing. The latest check, which may be nil, is kept as what was known.

@@ -74,6 +74,7 @@ func checkCommand() *cobra.Command {
 		var rows [][]string
 		for i := range file.Splits {
 			s := &file.Splits[i]
+			warnOf(p, s)
 			rows = append(rows, []string{s.Name, describeMatch(s.Match), string(s.EffectiveStrategy()), describeVariants(s)})
 		}
 		p.table([]string{"SPLIT", "MATCH", "STRATEGY", "VARIANTS"}, rows)

@@ -19,6 +19,7 @@ import (
 func localCommands() []*cobra.Command {
 	return []*cobra.Command{
 		checkCommand(),
+		simulateCommand(),
 		initCommand(),
 		schemaCommand(),
 		versionCommand(),
@@ -29,6 +30,8 @@ func localCommands() []*cobra.Command {
 func adminCommands() []*cobra.Command {
 	return []*cobra.Command{
 		splitsCommand(),
+		canaryCommand(),
+		experimentsCommand(),
 	}
 }
 

@@ -47,7 +47,15 @@ type BanditVariant struct {
 
 func (c *Control) addBandits() {
 	c.bandits.lessons.Store(&map[string]*lesson{})
-	c.add(feature{tick: c.refreshBandits, shape: c.shapeBandit, describe: c.describeBandit})
+	c.add(feature{adjust: c.logWarnings, tick: c.refreshBandits, shape: c.shapeBandit, describe: c.describeBandit})
+}
+
+func (c *Control) logWarnings(_ *tx, before, after *SplitState) {
+	for _, warning := range after.Spec.Warnings() {
+		if before == nil || !slices.Contains(before.Spec.Warnings(), warning) {
+			c.log.Warn(warning, "split", after.Spec.Name)
+		}
+	}
 }
 
 func (s *SplitState) isBandit() bool { return s.Spec.EffectiveStrategy() == split.ByBandit }
@@ -135,7 +143,7 @@ func (c *Control) describeBandit(s *SplitState, view *Split) {
 	}
 	settings := s.Spec.BanditSettings()
 	status := &BanditStatus{Algorithm: settings.Algorithm, RewardMetric: settings.RewardMetric, Variants: map[string]BanditVariant{}}
-	view.BanditStatus = status
+	view.BanditStatus, view.Warnings = status, append(view.Warnings, s.Spec.Warnings()...)
 	l := c.lesson(s)
 	if l == nil {
 		return

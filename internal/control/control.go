@@ -52,6 +52,8 @@ type Control struct {
 	publisher publisher
 	health    health
 	outbox    outbox
+	canaries  canaries
+	bandits   bandits
 
 	states *collection[SplitState]
 

@@ -33,5 +33,7 @@ func (c *Control) add(f feature) { c.features = append(c.features, f) }
 func (c *Control) addFeatures() {
 	c.addBudgets()
 	c.addOutbox()
+	c.addCanaries()
+	c.addBandits()
 	c.addExperiments()
 }

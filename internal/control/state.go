@@ -8,6 +8,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/turnout-gateway/turnout/internal/canary"
 	"github.com/turnout-gateway/turnout/internal/split"
 )
 
@@ -43,6 +44,8 @@ type SplitState struct {
 	// its name and id. LeftFile says that the file dropped it.
 	Removed  bool `json:"removed,omitempty"`
 	LeftFile bool `json:"left_file,omitempty"`
+
+	Canary canary.State `json:"canary,omitzero"`
 
 	CreatedAt time.Time `json:"created_at"`
 	UpdatedAt time.Time `json:"updated_at"`

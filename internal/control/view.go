@@ -25,6 +25,10 @@ type Split struct {
 	Totals       *Summary    `json:"totals" doc:"Since creation. Null while the store is away."`
 	CreatedAt    time.Time   `json:"created_at"`
 	UpdatedAt    time.Time   `json:"updated_at"`
+
+	CanaryStatus *CanaryStatus `json:"canary_status,omitempty"`
+	BanditStatus *BanditStatus `json:"bandit_status,omitempty"`
+	Warnings     []string      `json:"warnings,omitempty" doc:"What keeps the split from doing its job, and what to do about it."`
 }
 
 // Variant is a variant as the API shows it.

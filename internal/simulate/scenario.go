@@ -84,8 +84,10 @@ const (
 	maxRate     = 10_000
 	maxEntities = 1_000_000
 	maxRuns     = 1_000_000
-	maxDuration = 90 * 24 * time.Hour
 )
+
+// MaxDuration is the longest run.
+const MaxDuration = 90 * 24 * time.Hour
 
 // Validate names every value that is out of range.
 func (s *Scenario) Validate() error {
@@ -96,7 +98,7 @@ func (s *Scenario) Validate() error {
 		}
 	}
 	span := func(name string, d, least time.Duration) {
-		if d < least || d > maxDuration {
+		if d < least || d > MaxDuration {
 			problems = append(problems, fmt.Errorf("%s is %s, but must be from %s to 90d", name, split.Duration(d), least))
 		}
 	}

@@ -138,7 +138,7 @@ func (w *world) answer(c *call) {
 	if truth.TailRate > 0 && w.random.Float64() < truth.TailRate {
 		latency *= 4
 	}
-	c.outcome, c.latency = split.Success, time.Duration(min(latency, float64(maxDuration)))
+	c.outcome, c.latency = split.Success, time.Duration(min(latency, float64(MaxDuration)))
 	switch {
 	case truth.HangRate > 0 && w.random.Float64() < truth.HangRate:
 		timeouts := w.Catalog.Backends[w.Spec.Variants[c.arm].Backend].Timeouts

@@ -64,6 +64,14 @@ func (s *Spec) BanditCounting() Counting {
 	return Counting{RewardMetric: b.RewardMetric, Features: b.ContextFeatures, ZeroAfter: s.ZeroAfter()}
 }
 
+// Warnings names settings that are valid, but unlikely to do what their author wants.
+func (s *Spec) Warnings() []string {
+	if s.EffectiveStrategy() == ByBandit && s.Sticky && s.StickyTTL == 0 {
+		return []string{"A sticky bandit moves only new entities, and an assignment lasts 90 days: set sticky_ttl to let it move the others."}
+	}
+	return nil
+}
+
 func (s *Spec) validateBandit() Problems {
 	if s.EffectiveStrategy() != ByBandit {
 		return nil

@@ -173,6 +173,9 @@ type BanditArm struct {
 // report and successes may seldom do, so it is the rate at which these do.
 func (a *BanditArm) FailureWeight() float64 { return (a.Rewards + 1) / (a.Successes + 1) }
 
+// Trials counts the rewards, and the failures by their weight.
+func (a *BanditArm) Trials() float64 { return a.Rewards + a.FailureWeight()*a.Failures }
+
 // Bandit reads the evidence of a bandit.
 type Bandit struct {
 	outcomes Key

@@ -30,7 +30,10 @@ const (
 func stageKey(plan *split.Plan) Key { return Key("stage/" + plan.SplitID + "/" + plan.Stage) }
 
 func stageWindow(plan *split.Plan) window {
-	return window{stageKey(plan) + "/rewards", time.Duration(plan.ZeroAfter)}
+	if plan.ZeroAfter > 0 {
+		return window{stageKey(plan) + "/zero/rewards", time.Duration(plan.ZeroAfter)}
+	}
+	return window{sheet: stageKey(plan) + "/rewards"}
 }
 
 // stageNames are the names of one arm's rows. A histogram's name followed by a

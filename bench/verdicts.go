@@ -1,0 +1,93 @@
+package main
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/pflag"
+
+	"github.com/turnout-gateway/turnout/internal/canary"
+	"github.com/turnout-gateway/turnout/internal/simulate"
+	"github.com/turnout-gateway/turnout/internal/simulate/cases"
+)
+
+var verdictRuns = pflag.Int("runs", 2000, "seeded runs of each simulated canary or bandit")
+
+func init() {
+	register("canaries", "simulated false rollbacks, missed regressions and exposure", canarySuite)
+	register("bandits", "simulated regret of each algorithm", banditSuite)
+}
+
+const thresholdNote = "\nThreshold is our own rendering of a plain threshold rule: the same margins, applied to the raw figures at every check.\n"
+
+func canarySuite(b *bench) error {
+	healthy, err := canaryRows(b, cases.Healthy(), func(r simulate.CanaryReport) []string {
+		return []string{verdictShare(r.RolledBack), verdictShare(r.Held), verdictMedian(r.Promoted.Seconds, 60)}
+	})
+	if err != nil {
+		return err
+	}
+	printTable("Healthy canaries", []string{
+		"Row", "Scenario", "Runs", "Rolled back", "Held", "Median minutes", "Threshold: rolled back", "held", "minutes",
+	}, healthy)
+	regressions, err := canaryRows(b, cases.Regressions(), func(r simulate.CanaryReport) []string {
+		return []string{verdictShare(r.Promoted), verdictShare(r.Held), verdictMedian(r.RolledBack.Exposed, 1), verdictMedian(r.RolledBack.Seconds, 1)}
+	})
+	if err != nil {
+		return err
+	}
+	printTable("Regressions", []string{
+		"Row", "Scenario", "Runs", "Promoted", "Held", "Median exposed", "Median seconds", "Threshold: promoted", "held", "exposed", "seconds",
+	}, regressions)
+	fmt.Print(thresholdNote)
+	return nil
+}
+
+func canaryRows(b *bench, all []cases.Case, cells func(simulate.CanaryReport) []string) ([][]string, error) {
+	var rows [][]string
+	for _, c := range all {
+		if !b.wants(c.Name) {
+			continue
+		}
+		c.Runs = *verdictRuns
+		row := []string{c.Name, c.About, strconv.Itoa(c.Runs)}
+		for _, rule := range []simulate.Rule{(*canary.Judge).Decide, (*canary.Judge).Threshold} {
+			report, err := simulate.Canary(b.ctx, c.Scenario, rule)
+			if err != nil {
+				return nil, err
+			}
+			row = append(row, cells(report)...)
+		}
+		rows = append(rows, row)
+	}
+	return rows, nil
+}
+
+func verdictShare(e simulate.Ending) string { return fmt.Sprintf("%.1f%%", 100*e.Share) }
+
+func verdictMedian(s *simulate.Spread, unit float64) string {
+	if s == nil {
+		return "-"
+	}
+	return fmt.Sprintf("%.0f", s.Median/unit)
+}
+
+func banditSuite(b *bench) error {
+	var rows [][]string
+	for _, c := range cases.Bandits() {
+		if !b.wants(c.Name) {
+			continue
+		}
+		c.Runs = *verdictRuns
+		r, err := simulate.Bandit(b.ctx, c.Scenario)
+		if err != nil {
+			return err
+		}
+		rows = append(rows, []string{
+			c.Name, c.About, strconv.Itoa(r.Runs), figure(r.Regret.Mean), figure(r.UniformRegret.Mean), figure(r.WrongRun.Mean),
+		})
+	}
+	printTable("Bandits: 20,000 requests, refreshed every 500, with 30% of feedback arriving 1,000 requests late",
+		[]string{"Row", "Scenario", "Runs", "Mean regret", "Even split's", "Longest wrong run"}, rows)
+	return nil
+}

@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/turnout-gateway/turnout/internal/config"
+	"github.com/turnout-gateway/turnout/internal/simulate"
+	"github.com/turnout-gateway/turnout/internal/split"
+)
+
+func simulateCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "simulate [SPLIT]",
+		Short: "See how a split's settings would do at your traffic, before you launch",
+		Long: "Simulate runs a split of the file through the gateway's own routing and judging on a virtual clock. It calls no backend.\n" +
+			"For a canary it reports the chance of a rollback, the time to a decision and the requests exposed; for a bandit, the regret.\n" +
+			"Flags that take [VARIANT=]VALUE may be repeated. Without a variant, the value is for all of them.",
+		Example: `  gateway simulate chat --rate 2
+  gateway simulate chat --rate 10 --error-rate 1% --error-rate concise=5%
+  gateway simulate ranker --reward current=0.5 --reward fresh=0.6 --feedback-rate 30%`,
+		Args: namedArgs,
+	}
+	path := addConfigFlag(cmd)
+	flags := addScenarioFlags(cmd.Flags())
+	cmd.Flags().Bool("json", false, "print the report as JSON")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		file, err := config.LoadOffline(*path)
+		if err != nil {
+			return explainMistakes(err)
+		}
+		spec, err := splitToSimulate(file, args)
+		if err != nil {
+			return err
+		}
+		scenario, err := flags.scenario(spec)
+		if err != nil {
+			return err
+		}
+		scenario.Catalog, scenario.Tick = file.Catalog(), file.Tick.Or(time.Second)
+		warnOf(newPrinter(cmd), spec)
+		return runSimulation(cmd, scenario)
+	}
+	return cmd
+}
+
+func runSimulation(cmd *cobra.Command, s *simulate.Scenario) error {
+	switch strategy := s.Spec.EffectiveStrategy(); strategy {
+	case split.ByCanary:
+		settings := s.Spec.CanarySettings()
+		ample := 3 * time.Duration(settings.Bake) * time.Duration(len(settings.Stages))
+		s.Duration = cmp.Or(s.Duration, min(max(6*time.Hour, ample), simulate.MaxDuration))
+		return simulateCanary(cmd, s)
+	case split.ByBandit:
+		if s.Duration == 0 {
+			s.Duration, s.Requests = simulate.MaxDuration, cmp.Or(s.Requests, 20_000)
+		}
+		return simulateBandit(cmd, s)
+	default:
+		return fmt.Errorf("split %q has the strategy %s, which decides nothing to simulate: give it a canary or a bandit", s.Spec.Name, strategy)
+	}
+}
+
+func splitToSimulate(file *config.File, args []string) (*split.Spec, error) {
+	var names []string
+	for i := range file.Splits {
+		s := &file.Splits[i]
+		if len(args) == 0 && len(file.Splits) == 1 || len(args) > 0 && s.Name == args[0] {
+			return s, nil
+		}
+		names = append(names, s.Name)
+	}
+	switch {
+	case len(names) == 0:
+		return nil, errors.New("the file has no split to simulate")
+	case len(args) == 0:
+		return nil, fmt.Errorf("name the split to simulate: one of %q", names)
+	}
+	return nil, fmt.Errorf("the file has no split %q: %s", args[0], split.Hint(args[0], names))
+}
+
+func warnOf(p *printer, spec *split.Spec) {
+	for _, warning := range spec.Warnings() {
+		p.note("Warning: split %q: %s", spec.Name, warning)
+	}
+}
+
+// showAssumptions prints what a simulation took to be true.
+func showAssumptions(p *printer, s *simulate.Scenario, runs int) {
+	p.line("Split %s at %s requests a second, %s.", s.Spec.Name, number(&s.Rate), plural(runs, "run"))
+	if s.Spec.Sticky {
+		p.line("The requests come from %d entities of uneven activity.", s.Entities)
+	}
+	p.line("Feedback comes for %s of successes, after %s on average.\n", percent(&s.FeedbackRate), split.Duration(s.FeedbackDelay))
+	var rows [][]string
+	for i, t := range s.Truths {
+		if v := &s.Spec.Variants[i]; v.Live() {
+			rows = append(rows, []string{
+				v.Name, percent(&t.ErrorRate), percent(&t.HangRate), t.Latency.String(), number(&t.Reward), dollars(&t.Cost),
+			})
+		}
+	}
+	p.table([]string{"ASSUMED", "ERRORS", "HANGS", "MEDIAN LATENCY", "REWARD", "COST"}, rows)
+	p.line("")
+}
