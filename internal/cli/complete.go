@@ -34,6 +34,8 @@ func complete(cmd *cobra.Command, name string, earlier []string) ([]cobra.Comple
 		return splitNames(cmd), cobra.ShellCompDirectiveNoFileComp
 	case "VARIANT":
 		return variantNames(cmd, earlier[0]), cobra.ShellCompDirectiveNoFileComp
+	case "EXPERIMENT":
+		return experimentIDs(cmd), cobra.ShellCompDirectiveNoFileComp
 	case "FILE":
 		return nil, cobra.ShellCompDirectiveDefault
 	}

@@ -30,7 +30,7 @@ type Analysis struct {
 	Control             VariantResult    `json:"control"`
 	Treatments          []VariantResult  `json:"treatments"`
 	OtherMetrics        []MetricResult   `json:"other_metrics" doc:"Every other metric that has data. They decide nothing."`
-	Traffic             []VariantTraffic `json:"traffic" doc:"The control, then the treatments."`
+	Traffic             []Participation `json:"traffic" doc:"The control, then the treatments."`
 	SampleRatioMismatch bool             `json:"sample_ratio_mismatch"`
 	Progress            Progress         `json:"progress"`
 	Notes               []string         `json:"notes" doc:"What to bear in mind when reading the figures."`
@@ -45,8 +45,8 @@ type MetricResult struct {
 	Treatments []VariantResult `json:"treatments"`
 }
 
-// VariantTraffic is a variant's part in an experiment.
-type VariantTraffic struct {
+// Participation is a variant's part in an experiment.
+type Participation struct {
 	Variant      string   `json:"variant"`
 	Requests     int64    `json:"requests"`
 	Errors       int64    `json:"errors"`
@@ -64,11 +64,7 @@ func (d *Design) Keys(now time.Time) []tally.Key {
 func (d *Design) Analyse(sheets []*tally.Sheet, now time.Time) *Analysis {
 	s := newStudy(d, sheets)
 	primary := s.measure(d.Settings.PrimaryMetric)
-	result := primary.result()
-	a := &Analysis{
-		PrimaryMetric: result.Metric, Control: result.Control, Treatments: result.Treatments,
-		OtherMetrics: []MetricResult{}, Notes: []string{},
-	}
+	a := primary.judge(now)
 	for _, metric := range split.Metrics {
 		if metric == primary.metric {
 			continue
@@ -77,11 +73,25 @@ func (d *Design) Analyse(sheets []*tally.Sheet, now time.Time) *Analysis {
 			a.OtherMetrics = append(a.OtherMetrics, m.result())
 		}
 	}
-	a.Traffic, a.SampleRatioMismatch = s.traffic()
-	a.Verdict = primary.verdict(a.Traffic, a.SampleRatioMismatch)
 	a.Progress = primary.progress(a.Winner != nil, now)
 	a.Notes = append(a.Notes, primary.notes(a.Traffic)...)
-	if limit := primary.limitReached(now); a.Winner != nil {
+	return a
+}
+
+// Judge is Analyse without what decides nothing: other metrics, progress and notes.
+func (d *Design) Judge(sheets []*tally.Sheet, now time.Time) *Analysis {
+	return newStudy(d, sheets).measure(d.Settings.PrimaryMetric).judge(now)
+}
+
+func (m *measure) judge(now time.Time) *Analysis {
+	result := m.result()
+	a := &Analysis{
+		PrimaryMetric: m.metric, Control: result.Control, Treatments: result.Treatments,
+		OtherMetrics: []MetricResult{}, Notes: []string{},
+	}
+	a.Traffic, a.SampleRatioMismatch = m.traffic()
+	a.Verdict = m.verdict(a.Traffic, a.SampleRatioMismatch)
+	if limit := m.limitReached(now); a.Winner != nil {
 		a.Due = "The sequential test found a winner."
 	} else if limit != "" {
 		a.Due, a.Reason = limit, limit+" "+a.Reason
@@ -106,12 +116,12 @@ func newStudy(d *Design, sheets []*tally.Sheet) *study {
 	return s
 }
 
-func (s *study) traffic() (traffic []VariantTraffic, mismatched bool) {
+func (s *study) traffic() (traffic []Participation, mismatched bool) {
 	var draws []stats.Draws
 	for _, arm := range s.arms {
 		e := s.pairs.Exposure(arm)
 		draws = append(draws, e.Draws)
-		traffic = append(traffic, VariantTraffic{
+		traffic = append(traffic, Participation{
 			Variant: arm.Name, Requests: e.Requests, Errors: e.Errors,
 			FeedbackRate: tally.Known(float64(e.FedBack) / float64(e.Requests-e.Errors)),
 			Assignments:  int64(e.Draws.Observed), Expected: e.Draws.Expected,
@@ -121,14 +131,14 @@ func (s *study) traffic() (traffic []VariantTraffic, mismatched bool) {
 }
 
 // notes warns of feedback that may be missing for reasons tied to its value.
-func (m *measure) notes(traffic []VariantTraffic) []string {
+func (m *measure) notes(traffic []Participation) []string {
 	const unevenRatio, unevenZ = 0.8, 4
 	switch {
 	case m.metric == split.MetricReward && m.ZeroAfter > 0:
 		return []string{fmt.Sprintf("Silence counts as a reward of 0, so a prediction counts only once it is older than feedback_window (%s).", m.ZeroAfter)}
 	case m.metric != split.MetricReward && m.metric != split.MetricAccuracy:
 		return nil
-	case slices.ContainsFunc(traffic, func(t VariantTraffic) bool { return t.FeedbackRate == nil }):
+	case slices.ContainsFunc(traffic, func(t Participation) bool { return t.FeedbackRate == nil }):
 		return nil
 	}
 	var notes []string

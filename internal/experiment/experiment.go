@@ -77,16 +77,9 @@ func (e *Experiment) Start(s *split.Spec, arms []split.Arm, now time.Time) error
 		}
 		own = append(own, arms[i])
 	}
-	e.Design = Design{ID: e.ID, Settings: settings, Arms: own, ZeroAfter: zeroAfter(s), Started: now}
+	e.Design = Design{ID: e.ID, Settings: settings, Arms: own, ZeroAfter: s.ZeroAfter(), Started: now}
 	e.Status = Running
 	return nil
-}
-
-func zeroAfter(s *split.Spec) split.Duration {
-	if s.MissingReward == split.MissingIsZero {
-		return s.FeedbackWindow
-	}
-	return 0
 }
 
 // Cancel ends a running experiment without a conclusion.
@@ -117,7 +110,7 @@ func (e *Experiment) Outdated(s *split.Spec, arms []split.Arm) string {
 			return fmt.Sprintf("Variant %q has a new revision.", arm.Name)
 		}
 	}
-	if e.Settings.PrimaryMetric == split.MetricReward && zeroAfter(s) != e.ZeroAfter {
+	if e.Settings.PrimaryMetric == split.MetricReward && s.ZeroAfter() != e.ZeroAfter {
 		return "The split's missing_reward or feedback_window changed, and with it what a reward means."
 	}
 	return ""

@@ -37,9 +37,9 @@ func (d *Design) SnapshotDue(last, now time.Time) bool {
 }
 
 // With returns the history with a snapshot of a at its end, unless a has no interval yet.
-func (h History) With(a *Analysis, now time.Time) History {
+func (h History) With(a *Analysis, now time.Time) (longer History, added bool) {
 	if !slices.ContainsFunc(a.Treatments, func(t VariantResult) bool { return t.DifferenceInterval != nil }) {
-		return h
+		return h, false
 	}
 	snapshot := Snapshot{Time: now}
 	for _, t := range a.Treatments {
@@ -49,7 +49,7 @@ func (h History) With(a *Analysis, now time.Time) History {
 	}
 	h = append(slices.Clip(h), snapshot)
 	if len(h) <= maxHistory {
-		return h
+		return h, true
 	}
 	hole := func(i int) time.Duration { return h[i+1].Time.Sub(h[i-1].Time) }
 	least := 1
@@ -58,5 +58,5 @@ func (h History) With(a *Analysis, now time.Time) History {
 			least = i
 		}
 	}
-	return slices.Delete(h, least, least+1)
+	return slices.Delete(h, least, least+1), true
 }

@@ -30,7 +30,7 @@ type Verdict struct {
 	Reason         string         `json:"reason"`
 }
 
-func (m *measure) verdict(traffic []VariantTraffic, mismatched bool) Verdict {
+func (m *measure) verdict(traffic []Participation, mismatched bool) Verdict {
 	v := Verdict{Recommendation: Inconclusive}
 	if m.withData() < 2 {
 		v.Reason = m.whyNoData(traffic)
@@ -161,7 +161,7 @@ func (m *measure) whyWon(winner int) string {
 		name, m.arms[1-winner].Name, m.label(), Format(m.metric, d.own.Mean()), Format(m.metric, d.other.Mean()))
 }
 
-func (m *measure) whyNoData(traffic []VariantTraffic) string {
+func (m *measure) whyNoData(traffic []Participation) string {
 	if m.Started.IsZero() {
 		return "The experiment has not started."
 	}
@@ -183,7 +183,7 @@ func (m *measure) whyNoData(traffic []VariantTraffic) string {
 	}[m.metric]
 }
 
-func whyMismatched(traffic []VariantTraffic) string {
+func whyMismatched(traffic []Participation) string {
 	worst := traffic[0]
 	for _, t := range traffic[1:] {
 		if t.Expected-float64(t.Assignments) > worst.Expected-float64(worst.Assignments) {
