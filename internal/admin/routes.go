@@ -6,4 +6,6 @@ func (s *Server) addOperations() {
 	s.addCanaries()
 	s.addExperiments()
 	s.addPredict()
+	s.addShadows()
+	s.addComparisons()
 }

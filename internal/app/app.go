@@ -108,6 +108,7 @@ func (a *App) assemble(ctx context.Context, o Options) (err error) {
 		Ledger:    a.ledger,
 		Sticky:    a.sticky,
 		Telemetry: a.telemetry,
+		Sampler:   a.control.Sample,
 		Shadows:   a.control.Purse(),
 		Log:       a.log,
 	})

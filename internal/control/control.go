@@ -59,6 +59,9 @@ type Control struct {
 
 	experiments *collection[experiment.Experiment]
 
+	comparisons *collection[ComparisonJob]
+	liveJudge   liveJudge
+
 	background context.Context
 	cancel     context.CancelFunc
 	running    sync.WaitGroup

@@ -33,6 +33,8 @@ func (c *Control) add(f feature) { c.features = append(c.features, f) }
 func (c *Control) addFeatures() {
 	c.addBudgets()
 	c.addOutbox()
+	c.addLiveJudge()
+	c.addComparisons()
 	c.addCanaries()
 	c.addBandits()
 	c.addExperiments()

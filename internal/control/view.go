@@ -29,6 +29,8 @@ type Split struct {
 	CanaryStatus *CanaryStatus `json:"canary_status,omitempty"`
 	BanditStatus *BanditStatus `json:"bandit_status,omitempty"`
 	Warnings     []string      `json:"warnings,omitempty" doc:"What keeps the split from doing its job, and what to do about it."`
+
+	JudgeStatus *JudgeStatus `json:"judge_status,omitempty"`
 }
 
 // Variant is a variant as the API shows it.

@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/turnout-gateway/turnout/internal/split"
 )
 
 // Schema is a compiled JSON Schema for answers. It is safe for concurrent use.
@@ -42,4 +44,17 @@ func (s *Schema) Accepts(answer []byte) bool {
 		return s.compiled.Validate(string(answer)) == nil
 	}
 	return err == nil && s.compiled.Validate(value) == nil
+}
+
+// SchemaOf compiles the schema for a variant's answers: its template's, else
+// the split's. It is nil if there is neither.
+func SchemaOf(s *split.Spec, v *split.Variant, c *split.Catalog) (*Schema, error) {
+	raw := s.Schema
+	if t := c.Template(v.Template); t != nil && len(t.Schema) > 0 {
+		raw = t.Schema
+	}
+	if len(raw) == 0 {
+		return nil, nil
+	}
+	return CompileSchema(raw)
 }

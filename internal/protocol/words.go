@@ -140,3 +140,11 @@ func (w *words) addContent(content []byte) {
 		w.addText(field(c.value(), "refusal"))
 	}
 }
+
+// ContentText returns the text of a message's content, which is a string or a list of parts.
+func ContentText(content []byte) string {
+	var w words
+	w.addContent(content)
+	text, _ := w.result()
+	return string(text)
+}
