@@ -6,8 +6,6 @@ import (
 	"encoding/json"
 	"log/slog"
 	"net/http"
-	"path"
-	"reflect"
 	"strings"
 	"sync/atomic"
 
@@ -117,42 +115,4 @@ func (s *Server) allowedMethods(r *http.Request) (allowed []string) {
 		}
 	}
 	return allowed
-}
-
-// apiConfig leaves out huma's documentation page, which loads scripts from the network.
-func apiConfig(version string) huma.Config {
-	return huma.Config{
-		OpenAPI: &huma.OpenAPI{
-			OpenAPI: "3.1.0",
-			Info:    &huma.Info{Title: "Turnout admin API", Version: version},
-			Components: &huma.Components{
-				Schemas:         huma.NewMapRegistry("#/components/schemas/", schemaNamer()),
-				SecuritySchemes: map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}},
-			},
-		},
-		OpenAPIPath:                  apiPrefix + "/openapi",
-		Formats:                      huma.DefaultFormats,
-		DefaultFormat:                "application/json",
-		RejectUnknownQueryParameters: true,
-	}
-}
-
-// schemaNamer tells apart types of the same name by their package.
-func schemaNamer() func(reflect.Type, string) string {
-	owners := map[string]string{}
-	return func(t reflect.Type, hint string) string {
-		name := huma.DefaultSchemaNamer(t, hint)
-		for t.Kind() == reflect.Pointer {
-			t = t.Elem()
-		}
-		if t.Kind() != reflect.Struct || t.Name() == "" {
-			return name
-		}
-		if owner, taken := owners[name]; taken && owner != t.PkgPath() {
-			pkg := path.Base(t.PkgPath())
-			return strings.ToUpper(pkg[:1]) + pkg[1:] + name
-		}
-		owners[name] = t.PkgPath()
-		return name
-	}
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/turnout-gateway/turnout/internal/store"
 )
 
+const maxComplaints = 100
+
 var statusOf = map[error]int{
 	control.ErrNotFound:  http.StatusNotFound,
 	control.ErrConflict:  http.StatusConflict,
@@ -62,6 +64,25 @@ func invalidInput(op operation, problems split.Problems) error {
 		details[i] = &huma.ErrorDetail{Location: location, Message: p.Message}
 	}
 	return huma.Error422UnprocessableEntity(strings.ReplaceAll(problems.Error(), "\n", "; "), details...)
+}
+
+// spellOut puts the schema's complaints into a problem's detail, which is what
+// people read. It drops the offending values: one may be a whole body.
+func spellOut(_ huma.Context, _ string, body any) (any, error) {
+	problem, ok := body.(*huma.ErrorModel)
+	if !ok {
+		return body, nil
+	}
+	problem.Errors = problem.Errors[:min(len(problem.Errors), maxComplaints)]
+	var complaints []string
+	for _, e := range problem.Errors {
+		e.Value = nil
+		complaints = append(complaints, strings.TrimPrefix(e.Location, "body.")+": "+e.Message)
+	}
+	if problem.Detail == "validation failed" {
+		problem.Detail = strings.Join(complaints, "; ")
+	}
+	return problem, nil
 }
 
 // writeProblem answers outside of an operation.

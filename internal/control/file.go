@@ -3,7 +3,7 @@ package control
 import (
 	"context"
 	"fmt"
-	"reflect"
+	"maps"
 	"slices"
 	"strings"
 
@@ -29,6 +29,7 @@ func (c *Control) Reload(ctx context.Context, file *config.File) error {
 	c.publisher.publishing.Unlock()
 	<-c.mirror.turn
 	if err == nil {
+		c.publish()
 		_ = c.follow(ctx)
 	}
 	return err
@@ -107,9 +108,7 @@ func (tx *tx) applyFile() error {
 	}
 	tx.yieldNames(specs)
 	for _, s := range states {
-		if !s.Removed {
-			tx.refreshRevisions(s.ID)
-		}
+		tx.refreshRevisions(s.ID)
 	}
 	return nil
 }
@@ -239,7 +238,7 @@ func (tx *tx) refreshRevisions(id string) {
 	for i := range s.Spec.Variants {
 		revisions[s.Spec.Variants[i].Name] = s.Spec.Variants[i].Revision(catalog)
 	}
-	if !reflect.DeepEqual(revisions, s.Revisions) {
+	if !maps.Equal(revisions, s.Revisions) {
 		s, _ = tx.c.states.edit(tx, id)
 		s.Revisions = revisions
 	}

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -71,10 +72,36 @@ func (c *Control) Metrics(ctx context.Context, ref string) (*tally.Totals, error
 
 // TrafficQuery selects a period and how finely it is divided.
 type TrafficQuery struct {
-	From   time.Time      `query:"from" doc:"RFC 3339. Default: period before to."`
-	To     time.Time      `query:"to" doc:"RFC 3339. Default: now."`
-	Period split.Duration `query:"period" doc:"Instead of from, such as 15m or 7d. Default 1h."`
-	Step   split.Duration `query:"step" doc:"The length of one point. Default: the finest that suits a chart."`
+	From   time.Time `query:"from" doc:"RFC 3339. Default: period before to."`
+	To     time.Time `query:"to" doc:"RFC 3339. Default: now."`
+	Period string    `query:"period" doc:"Instead of from, such as 15m or 7d. Default 1h."`
+	Step   string    `query:"step" doc:"The length of one point. Default: the finest that suits a chart."`
+}
+
+func (q TrafficQuery) series(splitID string, now time.Time) (tally.Series, error) {
+	var period, step split.Duration
+	var problems split.Problems
+	problems.Check(period.UnmarshalText([]byte(cmp.Or(q.Period, "1h"))), "period")
+	problems.Check(step.UnmarshalText([]byte(cmp.Or(q.Step, "0"))), "step")
+	if q.To.IsZero() {
+		q.To = now
+	}
+	switch {
+	case q.From.IsZero():
+		q.From = q.To.Add(-period.Or(time.Hour))
+	case q.Period != "":
+		problems.Addf("period", "give from or period, not both")
+	case !q.From.Before(q.To):
+		problems.Addf("from", "must be before to, which is now unless given")
+	}
+	if len(problems) > 0 {
+		return tally.Series{}, problems
+	}
+	series, err := tally.NewSeries(splitID, q.From, q.To, time.Duration(step), now)
+	if err != nil {
+		return series, invalid("step", "%v", err)
+	}
+	return series, nil
 }
 
 // SplitTraffic is a split's traffic over time, and who leads since its creation.
@@ -89,21 +116,9 @@ func (c *Control) Traffic(ctx context.Context, ref string, q TrafficQuery) (*Spl
 	if err != nil {
 		return nil, err
 	}
-	now := time.Now()
-	if q.To.IsZero() {
-		q.To = now
-	}
-	switch {
-	case q.From.IsZero():
-		q.From = q.To.Add(-q.Period.Or(time.Hour))
-	case q.Period != 0:
-		return nil, invalid("period", "give from or period, not both")
-	case !q.From.Before(q.To):
-		return nil, invalid("from", "must be before to, which is now unless given")
-	}
-	series, err := tally.NewSeries(s.ID, q.From, q.To, time.Duration(q.Step), now)
+	series, err := q.series(s.ID, time.Now())
 	if err != nil {
-		return nil, invalid("step", "%v", err)
+		return nil, err
 	}
 	sheets, err := c.sheets(ctx, append([]tally.Key{tally.TotalsKey(s.ID)}, series.Keys()...)...)
 	if err != nil {

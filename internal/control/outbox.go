@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"sync"
 	"time"
 
@@ -26,7 +27,28 @@ type outbox struct {
 
 func (c *Control) addOutbox() {
 	c.outbox.taken = map[string]bool{}
-	c.add(feature{decide: c.emptyOutbox})
+	c.add(feature{decide: c.emptyOutbox, close: func(ctx context.Context) { _ = c.forgetAnnounced(ctx) }})
+}
+
+// forgetAnnounced deletes what there is no more to try for.
+func (c *Control) forgetAnnounced(ctx context.Context) error {
+	o := &c.outbox
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	var finished []store.Write
+	for key, done := range o.taken {
+		if done {
+			finished = append(finished, store.Write{Op: store.Delete, Table: outboxTable, Key: key})
+		}
+	}
+	if len(finished) == 0 {
+		return nil
+	}
+	if err := c.store.Commit(ctx, store.Batch{Writes: finished}); err != nil {
+		return err
+	}
+	maps.DeleteFunc(o.taken, func(_ string, done bool) bool { return done })
+	return nil
 }
 
 // emptyOutbox starts the deliveries that are due. Whatever fails here is tried
@@ -37,22 +59,13 @@ func (c *Control) emptyOutbox(ctx context.Context, _ time.Time) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
+	if c.forgetAnnounced(ctx) != nil {
+		return
+	}
+	items, _ := c.store.Scan(ctx, store.Range{Table: outboxTable, Limit: maxAnnouncing})
 	o := &c.outbox
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	var finished []store.Write
-	for key, done := range o.taken {
-		if done {
-			finished = append(finished, store.Write{Op: store.Delete, Table: outboxTable, Key: key})
-		}
-	}
-	if len(finished) > 0 && c.store.Commit(ctx, store.Batch{Writes: finished}) != nil {
-		return
-	}
-	for _, w := range finished {
-		delete(o.taken, w.Key)
-	}
-	items, _ := c.store.Scan(ctx, store.Range{Table: outboxTable, Limit: maxAnnouncing})
 	for _, item := range items {
 		if _, taken := o.taken[item.Key]; !taken {
 			o.taken[item.Key] = false
@@ -60,7 +73,7 @@ func (c *Control) emptyOutbox(ctx context.Context, _ time.Time) {
 				c.announce(ctx, item)
 				o.mu.Lock()
 				defer o.mu.Unlock()
-				o.taken[item.Key] = true
+				o.taken[item.Key] = ctx.Err() == nil // else the next leader delivers it
 			})
 		}
 	}

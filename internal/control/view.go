@@ -1,7 +1,9 @@
 package control
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -106,7 +108,7 @@ func (c *Control) view(s *SplitState) *Split {
 	}
 	served := c.served(s.ID)
 	if served != nil {
-		view.StatusReason = served.problem
+		view.StatusReason = cmp.Or(served.problem, c.eclipse(s))
 	}
 	for i, v := range s.Spec.Variants {
 		view.Variants = append(view.Variants, Variant{
@@ -120,6 +122,20 @@ func (c *Control) view(s *SplitState) *Split {
 		}
 	}
 	return view
+}
+
+// eclipse says so if the file has put a split in front of one of the API that
+// leaves it no request. Any other such pair is refused beforehand.
+func (c *Control) eclipse(s *SplitState) string {
+	if s.File != nil {
+		return ""
+	}
+	for _, earlier := range c.liveSplits() {
+		if earlier.File != nil && earlier.Spec.Match.Covers(&s.Spec.Match) {
+			return fmt.Sprintf("it gets no traffic: the file's split %q takes all that it matches", earlier.Spec.Name)
+		}
+	}
+	return ""
 }
 
 // share returns a variant's share of new assignments, if it has a fixed one.
