@@ -79,16 +79,18 @@ func (p *Proxy) Publish(given Table) {
 	hosts := slices.Clone(t.AllowedHosts)
 
 	// Bandits publish on every tick, so only what changed is bound again.
-	bound := map[*routing.Route]*route{}
+	bound := map[string]*route{}
 	if old := p.current.Load(); old != nil {
 		for _, r := range old.routes {
-			bound[r.Route] = r
+			bound[r.ID] = r
 		}
 	}
+	revived := false
 	matches := make([]split.Match, len(t.Routes))
 	for i, compiled := range t.Routes {
-		r := bound[compiled]
-		if r == nil || !r.uses(t.Backends) {
+		r := bound[compiled.ID]
+		if r == nil || r.Route != compiled || !r.uses(t.Backends) {
+			revived = revived || (r != nil && compiled.Revives(r.Route))
 			r = p.bind(compiled, t.Backends)
 		}
 		t.routes, matches[i] = append(t.routes, r), compiled.Spec.Match
@@ -102,6 +104,9 @@ func (p *Proxy) Publish(given Table) {
 		t.unmatched = new(p.newTarget(b, b, telemetry.Labels{}))
 	}
 	p.current.Store(t)
+	if revived {
+		p.Sticky.Recheck()
+	}
 }
 
 func (r *route) uses(backends map[string]*upstream.Backend) bool {

@@ -118,13 +118,20 @@ func (r *Route) compileArm(v *split.Variant, c *split.Catalog) (arm Arm, err err
 		arm.Schema, err = protocol.CompileSchema(schema)
 	}
 	arm.Holds = func(variant string) bool {
-		if variant == v.Name {
-			return true
-		}
-		i := r.Spec.Index(variant)
-		return i >= 0 && r.Arms[i].Live() && !slices.Contains(r.Released, variant)
+		return variant == v.Name || r.keeps(variant)
 	}
 	return arm, err
+}
+
+// keeps reports whether the entities pinned to a variant stay there.
+func (r *Route) keeps(variant string) bool {
+	i := r.Spec.Index(variant)
+	return i >= 0 && r.Arms[i].Live() && !slices.Contains(r.Released, variant)
+}
+
+// Revives reports whether claims hold again that an earlier route let others replace.
+func (r *Route) Revives(earlier *Route) bool {
+	return r.Claims && slices.ContainsFunc(r.Arms, func(arm Arm) bool { return r.keeps(arm.Name) && !earlier.keeps(arm.Name) })
 }
 
 func (r *Route) setOdds() {
