@@ -116,7 +116,8 @@ func (x *exchange) reserve(purse split.Purse) bool {
 	}
 	price, priced := x.target.backend.Price(x.rewritten.Model)
 	ceiling, bounded := protocol.Ceiling(x.rewritten.Body, x.api, &price)
-	if !priced || !bounded || purse == nil || !purse.Reserve(ceiling) {
+	// A proposal's budget is hard. For a shadow, an estimate of an unlimited answer will do.
+	if !priced || (!bounded && x.record.Reason != split.ReasonShadow) || purse == nil || !purse.Reserve(ceiling) {
 		return false
 	}
 	x.purse, x.reserved = purse, ceiling

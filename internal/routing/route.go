@@ -110,13 +110,7 @@ func (r *Route) compileArm(v *split.Variant, c *split.Catalog) (arm Arm, err err
 	if c.Backends[v.Backend] == nil {
 		return arm, fmt.Errorf("no backend %q", v.Backend)
 	}
-	schema := r.Spec.Schema
-	if t := c.Template(v.Template); t != nil && len(t.Schema) > 0 {
-		schema = t.Schema
-	}
-	if len(schema) > 0 {
-		arm.Schema, err = protocol.CompileSchema(schema)
-	}
+	arm.Schema, err = protocol.SchemaOf(r.Spec, v, c)
 	arm.Holds = func(variant string) bool {
 		return variant == v.Name || r.keeps(variant)
 	}
