@@ -22,45 +22,45 @@ func logKey(log string) string { return prefix + "log:" + log }
 
 func entryID(position int64) string { return "0-" + strconv.FormatUint(uint64(max(position, 0)), 10) }
 
-// Get implements store.Store.
-func (s *Store) Get(ctx context.Context, table string, keys ...string) ([]store.Item, error) {
-	if len(keys) == 0 {
-		return nil, nil
-	}
-	keys = slices.Clone(keys)
+// readItems ends a script that has chosen its keys. It is not a MULTI, which a
+// full Redis refuses even when it only reads.
+const readItems = `
+local found = {}
+for i, key in ipairs(keys) do
+	local value = redis.call('HGET', KEYS[1], key)
+	found[3*i-2], found[3*i-1], found[3*i] = key, value and redis.call('HGET', KEYS[2], key) or '0', value or ''
+end
+return found`
+
+var (
+	getScript  = redis.NewScript("#!lua flags=no-writes\nlocal keys = ARGV" + readItems)
+	scanScript = redis.NewScript("#!lua flags=no-writes\nlocal keys = redis.call('ZRANGE', KEYS[3], unpack(ARGV))" + readItems)
+)
+
+func (s *Store) items(ctx context.Context, script *redis.Script, table string, args []any) ([]store.Item, error) {
 	return bounded(ctx, func() ([]store.Item, error) {
-		names, tx := tableKeys(table), s.client.TxPipeline()
-		values, versions := tx.HMGet(ctx, names[0], keys...), tx.HMGet(ctx, names[1], keys...)
-		if _, err := tx.Exec(ctx); err != nil {
-			return nil, err
-		}
-		items := make([]store.Item, len(keys))
-		for i, key := range keys {
-			items[i].Key = key
-			if value, ok := values.Val()[i].(string); ok {
-				version, _ := versions.Val()[i].(string)
-				items[i] = newItem(key, version, value)
+		found, err := script.Run(ctx, s.client, tableKeys(table), args...).StringSlice()
+		items := make([]store.Item, 0, len(found)/3)
+		for f := range slices.Chunk(found, 3) {
+			item := store.Item{Key: f[0]}
+			item.Version, _ = strconv.ParseInt(f[1], 10, 64) // written by HINCRBY
+			if f[2] != "" {
+				item.Value = []byte(f[2])
 			}
+			items = append(items, item)
 		}
-		return items, nil
+		return items, err
 	})
 }
 
-func newItem(key, version, value string) store.Item {
-	n, _ := strconv.ParseInt(version, 10, 64) // written by HINCRBY
-	return store.Item{Key: key, Version: n, Value: []byte(value)}
+// Get implements store.Store.
+func (s *Store) Get(ctx context.Context, table string, keys ...string) ([]store.Item, error) {
+	args := make([]any, len(keys))
+	for i, key := range keys {
+		args[i] = key
+	}
+	return s.items(ctx, getScript, table, args)
 }
-
-var scanScript = redis.NewScript(`#!lua flags=no-writes
-local found = {}
-for _, key in ipairs(redis.call('ZRANGE', KEYS[3], unpack(ARGV))) do
-	local value = redis.call('HGET', KEYS[1], key)
-	if value then
-		local n = #found
-		found[n+1], found[n+2], found[n+3] = key, redis.call('HGET', KEYS[2], key) or '0', value
-	end
-end
-return found`)
 
 // Scan implements store.Store.
 func (s *Store) Scan(ctx context.Context, r store.Range) ([]store.Item, error) {
@@ -75,14 +75,7 @@ func (s *Store) Scan(ctx context.Context, r store.Range) ([]store.Item, error) {
 	if r.Limit > 0 {
 		args = append(args, "LIMIT", 0, r.Limit)
 	}
-	return bounded(ctx, func() ([]store.Item, error) {
-		found, err := scanScript.Run(ctx, s.client, tableKeys(r.Table), args...).StringSlice()
-		var items []store.Item
-		for f := range slices.Chunk(found, 3) {
-			items = append(items, newItem(f[0], f[1], f[2]))
-		}
-		return items, err
-	})
+	return s.items(ctx, scanScript, r.Table, args)
 }
 
 // Read implements store.Store.
