@@ -64,6 +64,7 @@ func Start(ctx context.Context, file *config.File, o Options) (*App, error) {
 	a.setLevel(file.Log)
 	if a.log == nil {
 		a.log = newLog(file.Log, &a.level)
+		slog.SetDefault(a.log) // for the libraries
 	}
 	err := a.listen()
 	if err == nil {
@@ -125,6 +126,7 @@ func (a *App) assemble(ctx context.Context, o Options) (err error) {
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          slog.NewLogLogger(a.log.Handler(), slog.LevelDebug),
 	}
+	a.telemetry.Watch(a.gauges)
 	return a.control.Start(ctx, a.proxy)
 }
 

@@ -174,7 +174,7 @@ func TestOnlySeriesOutOfUseAreDropped(t *testing.T) {
 func TestGaugesShowTheWatchedState(t *testing.T) {
 	tel := start(t)
 	tel.Watch(func(context.Context) State {
-		return State{StoreUp: true, Dropped: 7, BudgetLeft: 4.5, Retention: time.Hour, Splits: []SplitState{{
+		return State{StoreUp: true, Dropped: 7, BudgetSpent: new(0.5), BudgetLeft: new(4.5), Retention: time.Hour, Splits: []SplitState{{
 			Name: "chat", Running: true, Canary: &CanaryState{State: "rolled_back", Stage: 2},
 			Variants: []VariantState{{Name: "current", Share: new(1.0), Rewards: 3, RewardMean: new(0.5)}, {Name: "concise"}},
 		}}}

@@ -13,13 +13,15 @@ type State struct {
 	// ReloadOK and ReloadedAt describe the last attempt to load the file.
 	ReloadOK   bool
 	ReloadedAt time.Time
-	// Buffered records wait for the store. Dropped ones, counted since the start, are lost.
-	Buffered, Dropped int64
+	// Buffered is the bytes that wait for the store, and Dropped the records lost since the start.
+	Buffered int64
+	Dropped  uint64
 	// Retention is how long predictions are kept, and Capped that the size cap shortens it.
 	Retention time.Duration
 	Capped    bool
-	// BudgetSpent and BudgetLeft are the fleet's, for the day, in USD.
-	BudgetSpent, BudgetLeft float64
+	// BudgetSpent and BudgetLeft are the fleet's, for the day, in USD. Nil means unknown.
+	BudgetSpent, BudgetLeft *float64
+	BudgetExhausted         bool
 	Splits                  []SplitState
 }
 
@@ -51,17 +53,18 @@ var (
 	storeUpMetric     = metric{"turnout.store.up", "", "1 while the store answers."}
 	reloadOKMetric    = metric{"turnout.config.reload.success", "", "0 when the last load of the file was refused."}
 	reloadTimeMetric  = metric{"turnout.config.reload.timestamp", "s", "When the file was last loaded or refused."}
-	bufferedMetric    = metric{"turnout.records.buffered", "{record}", "Records that wait for the store."}
+	bufferedMetric    = metric{"turnout.records.buffered", "By", "The size of the records that wait for the store."}
 	droppedMetric     = metric{"turnout.records.dropped", "{record}", "Records lost because the buffer was full."}
 	retentionMetric   = metric{"turnout.retention", "s", "How long predictions are kept, and so take feedback."}
 	cappedMetric      = metric{"turnout.retention.capped", "", "1 when the store's size cap shortens retention."}
-	budgetSpentMetric = metric{"turnout.budget.spent_usd", "{USD}", "Spent today on shadow and judge calls."}
-	budgetLeftMetric  = metric{"turnout.budget.left_usd", "{USD}", "Left of today's budget for shadow and judge calls."}
+	budgetSpentMetric = metric{"turnout.budget.spent_usd", "{USD}", "Spent today on shadows, judges, comparisons and proposals."}
+	budgetLeftMetric  = metric{"turnout.budget.left_usd", "{USD}", "Left of budgets.daily_usd today."}
+	exhaustedMetric   = metric{"turnout.budget.exhausted", "", "1 while the daily budget refuses calls."}
 	runningMetric     = metric{"turnout.split.running", "", "1 while a split divides its traffic."}
 	shareMetric       = metric{"turnout.variant.share", "1", "A variant's share of new assignments."}
 	rewardsMetric     = metric{"turnout.variant.rewards", "{reward}", "Rewards that the fleet has for a variant."}
 	rewardMeanMetric  = metric{"turnout.variant.reward_mean", "", "The mean of those rewards."}
-	stageMetric       = metric{"turnout.canary.stage", "", "The stage that a canary is in."}
+	stageMetric       = metric{"turnout.canary.stage", "", "The stage that a canary is in, counted from 0."}
 	percentageMetric  = metric{"turnout.canary.percentage", "", "The percentage of traffic on a canary's candidate."}
 	canaryStateMetric = metric{"turnout.canary.state", "", "1 for the state that a canary is in, else 0."}
 )
@@ -77,8 +80,11 @@ func (s State) collect(c *collection) {
 	c.counter(droppedMetric, float64(s.Dropped))
 	c.gauge(retentionMetric, s.Retention.Seconds())
 	c.gauge(cappedMetric, oneIf(s.Capped))
-	c.gauge(budgetSpentMetric, s.BudgetSpent)
-	c.gauge(budgetLeftMetric, s.BudgetLeft)
+	c.gauge(exhaustedMetric, oneIf(s.BudgetExhausted))
+	if s.BudgetSpent != nil && s.BudgetLeft != nil {
+		c.gauge(budgetSpentMetric, *s.BudgetSpent)
+		c.gauge(budgetLeftMetric, *s.BudgetLeft)
+	}
 	for _, split := range s.Splits {
 		split.collect(c)
 	}
