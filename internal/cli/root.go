@@ -18,7 +18,10 @@ import (
 // localCommands need no running gateway.
 func localCommands() []*cobra.Command {
 	return []*cobra.Command{
+		demoCommand(),
+		serveCommand(),
 		checkCommand(),
+		compareCommand(),
 		simulateCommand(),
 		initCommand(),
 		schemaCommand(),
@@ -30,8 +33,12 @@ func localCommands() []*cobra.Command {
 func adminCommands() []*cobra.Command {
 	return []*cobra.Command{
 		splitsCommand(),
+		shadowsCommand(),
+		comparisonsCommand(),
 		canaryCommand(),
 		experimentsCommand(),
+		predictionsCommand(),
+		feedbackCommand(),
 	}
 }
 
