@@ -32,6 +32,7 @@ type call[T any] struct {
 type param struct {
 	name, usage string
 	boolean     bool
+	repeated    bool
 }
 
 func (p param) flag() string { return strings.ReplaceAll(p.name, "_", "-") }
@@ -78,9 +79,12 @@ func (c call[T]) run(cmd *cobra.Command, args []string) error {
 
 func addParams(cmd *cobra.Command, params []param) {
 	for _, p := range params {
-		if p.boolean {
+		switch {
+		case p.boolean:
 			cmd.Flags().Bool(p.flag(), false, p.usage)
-		} else {
+		case p.repeated:
+			cmd.Flags().StringArray(p.flag(), nil, p.usage)
+		default:
 			cmd.Flags().String(p.flag(), "", p.usage)
 		}
 	}
@@ -89,7 +93,9 @@ func addParams(cmd *cobra.Command, params []param) {
 func queryOf(cmd *cobra.Command, params []param) url.Values {
 	query := url.Values{}
 	for _, p := range params {
-		if flag := cmd.Flags().Lookup(p.flag()); flag.Changed {
+		if flag := cmd.Flags().Lookup(p.flag()); p.repeated {
+			query[p.name], _ = cmd.Flags().GetStringArray(p.flag())
+		} else if flag.Changed {
 			query.Set(p.name, flag.Value.String())
 		}
 	}

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/turnout-gateway/turnout/internal/split"
+	"github.com/turnout-gateway/turnout/internal/store/redis"
 )
 
 // check returns everything wrong with the values that were read.
@@ -106,9 +106,8 @@ func (s *Store) check() split.Problems {
 	if s.Redis == "" && s.Path == "" {
 		ps.Addf("path", "must name a folder")
 	}
-	// The URL is not quoted: it may hold a password.
-	if scheme, _, isURL := strings.Cut(s.Redis, "://"); s.Redis != "" && (!isURL || !strings.HasPrefix(scheme, "redis") && scheme != "unix") {
-		ps.Addf("redis", "must be a URL such as redis://127.0.0.1:6379, or rediss:// for TLS")
+	if s.Redis != "" {
+		ps.Check(redis.CheckURL(s.Redis), "redis")
 	}
 	return ps
 }

@@ -72,14 +72,11 @@ func (l *loader) readTemplate(t *split.Template, path []string) {
 		return
 	}
 	data, err := l.readFile(t.File)
-	text, badLine := toText(data)
+	if err == nil {
+		t.Text, err = Text(data)
+	}
 	// Editors differ on the final line end, and it must not make a new revision.
-	t.Text = strings.TrimRight(text, "\n")
-	switch {
-	case err != nil:
-	case badLine > 0:
-		err = fmt.Errorf("line %d of %s is not UTF-8 text: save the file as UTF-8", badLine, t.File)
-	case t.Text == "":
+	if t.Text = strings.TrimRight(t.Text, "\n"); err == nil && t.Text == "" {
 		err = fmt.Errorf("%s is empty", t.File)
 	}
 	l.rejectIf(child(path, "file"), err)

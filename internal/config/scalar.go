@@ -44,6 +44,7 @@ func setScalar(v reflect.Value, f *field, text string) error {
 	if len(f.choices) > 0 {
 		choice := strings.NewReplacer("-", "_", " ", "_").Replace(strings.ToLower(strings.TrimSpace(text)))
 		if !slices.Contains(f.choices, choice) {
+			v.SetString(split.Nearest(choice, f.choices)) // spares the user follow-on mistakes
 			return fmt.Errorf("unknown value %q: %s", text, split.Hint(choice, f.choices))
 		}
 		text = choice

@@ -46,24 +46,30 @@ func ReadFile(path string) ([]byte, error) {
 	return data, nil
 }
 
-// toText drops a byte order mark and unifies line ends. It also returns the
-// first line that is not text, or 0.
-func toText(data []byte) (string, int) {
+// notTextError is the number of a line that is not text.
+type notTextError int
+
+const notText = "is not UTF-8 text: remove control characters, and save the file as UTF-8"
+
+func (line notTextError) Error() string { return fmt.Sprintf("line %d %s", int(line), notText) }
+
+// Text returns a file's content without a byte order mark, and with plain line ends.
+func Text(data []byte) (string, error) {
 	decoded, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // replaces what it cannot decode
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(decoded))
 	for i, line := range strings.Split(text, "\n") {
 		if !utf8.ValidString(line) || strings.ContainsFunc(line, func(r rune) bool { return r < ' ' && r != '\t' }) {
-			return "", i + 1
+			return "", notTextError(i + 1)
 		}
 	}
-	return text, 0
+	return text, nil
 }
 
 // parse returns the root of the file's one document, or nil after noting why there is none.
 func (d *decoder) parse(data []byte) *yaml.Node {
-	text, badLine := toText(data)
-	if badLine > 0 {
-		d.add(badLine, nil, "this is not UTF-8 text: remove control characters, and save the file as UTF-8")
+	text, err := Text(data)
+	if line, ok := errors.AsType[notTextError](err); ok {
+		d.add(int(line), nil, "this line "+notText)
 		return nil
 	}
 	var root *yaml.Node
@@ -115,6 +121,8 @@ func (d *decoder) admit(root *yaml.Node) *yaml.Node {
 	return root
 }
 
+const nonBreakingSpace = "replace the non-breaking space with a plain one"
+
 var (
 	syntaxError   = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
 	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
@@ -124,7 +132,8 @@ var (
 		advice  string
 	}{
 		{regexp.MustCompile(`^ *\t\s*\S`), "indent with spaces, not tabs"},
-		{regexp.MustCompile(`^ *\x{a0}`), "indent with plain spaces: this line has non-breaking ones"},
+		{regexp.MustCompile(`^[\w -]*:?\x{a0}`), nonBreakingSpace},
+		{regexp.MustCompile("^```"), "remove the Markdown fences"},
 		{regexp.MustCompile(`^[^"'#$]*[\[{][^"'#]*\$\{`), `between brackets or braces a variable needs quotes, as in ["${NAME}"]`},
 		{regexp.MustCompile(`^[\s-]*\w+: +[^\s"'\[{&|>#][^#]*:( |$)`), `text that holds ": " needs quotes`},
 	}
@@ -142,9 +151,9 @@ func (d *decoder) addSyntax(err error, text string) {
 		d.add(strings.Count(before, "\n")+1, nil, `this alias has no anchor above it; text that starts with "*" needs quotes`)
 		return
 	}
-	// The parser often names a line just before the slip.
+	// The parser often names a line next to the slip.
 	lines := strings.Split(text, "\n")
-	for i := max(line-1, 0); i < min(line+2, len(lines)); i++ {
+	for i := max(line-2, 0); i < min(line+2, len(lines)); i++ {
 		for _, slip := range syntaxSlips {
 			if slip.pattern.MatchString(lines[i]) {
 				d.add(i+1, nil, "not valid YAML: "+slip.advice)
@@ -160,6 +169,10 @@ type entry struct{ key, value *yaml.Node }
 
 // entries lists a mapping's own keys, and then those that it merges in with "<<".
 func (d *decoder) entries(n *yaml.Node, path []string) ([]entry, bool) {
+	if strings.Contains(n.Value, ":\u00a0") {
+		d.reject(path, nonBreakingSpace)
+		return nil, false
+	}
 	if n.Kind != yaml.MappingNode && !isNull(n) {
 		d.reject(path, `must hold keys with values, as in "key: value", with a space after the colon`)
 		return nil, false
