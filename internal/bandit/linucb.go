@@ -110,7 +110,7 @@ func (m *model) best(features []float64, random uint64) int {
 	var buffer [1 + split.MaxContextFeatures]float64
 	x := append(append(buffer[:0], 1), features...)
 	best, highest := -1, math.Inf(-1)
-	first := int(random % uint64(len(m.arms))) //nolint:gosec // below the number of arms
+	first := int(random % uint64(len(m.arms)))
 	for i := range m.arms {
 		a := &m.arms[(first+i)%len(m.arms)]
 		if score := a.score(x, m.bonus); score > highest {

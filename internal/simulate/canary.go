@@ -105,15 +105,18 @@ func (w *world) playStage(ctx context.Context, judge *canary.Judge, state *canar
 	}
 	source := tally.NewStage(w.route.Plan, state.Candidate, state.Control)
 	var evidence canary.Evidence
+	read := func() *canary.Evidence {
+		source.Read(w.book.Sheets(source.Keys(w.time())...), &evidence.Candidate, &evidence.Control)
+		evidence.Age = w.time().Sub(state.Since)
+		return &evidence
+	}
 	for !w.over() && ctx.Err() == nil {
 		if !w.step() {
 			continue
 		}
-		source.Read(w.book.Sheets(source.Keys(w.time())...), &evidence.Candidate, &evidence.Control)
-		evidence.Age = w.time().Sub(state.Since)
-		if action := rule(judge, state, &evidence); action != canary.Hold {
+		if action := rule(judge, state, read()); action != canary.Hold {
 			return canary.Check{Time: w.time(), Action: action}, nil
 		}
 	}
-	return canary.Check{Time: w.time(), Action: canary.Hold, Reason: judge.Check(state, &evidence, w.time()).Reason}, ctx.Err()
+	return canary.Check{Time: w.time(), Action: canary.Hold, Reason: judge.Check(state, read(), w.time()).Reason}, ctx.Err()
 }

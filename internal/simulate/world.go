@@ -39,7 +39,7 @@ type world struct {
 
 func newWorld(s *Scenario, run int) *world {
 	w := &world{Scenario: s, book: tally.NewBook(), agenda: agenda{due: map[int][]call{}}}
-	w.random = rand.New(rand.NewPCG(s.Seed, uint64(run))) //nolint:gosec // a simulation has to repeat
+	w.random = rand.New(rand.NewPCG(s.Seed, uint64(run)))
 	w.salt = w.random.Uint64()
 	w.features = make([]float64, len(s.Spec.BanditSettings().ContextFeatures))
 	w.nextArrival = w.exponential(float64(time.Second) / s.Rate)
@@ -166,7 +166,7 @@ func (w *world) settle(c *call) {
 // describe returns the record of a call, valid until the next.
 func (w *world) describe(c *call) *split.Prediction {
 	p := &w.prediction
-	p.Serial = split.Serial{Writer: w.salt, Seq: uint64(c.serial)} //nolint:gosec // a count
+	p.Serial = split.Serial{Writer: w.salt, Seq: uint64(c.serial)}
 	p.Time, p.Plan, p.Odds, p.Arm, p.ServedBy = epoch.Add(c.at), c.plan, c.odds, c.arm, c.arm
 	p.Entity, p.ByEntity, p.Drawn, p.Context = c.who.id, w.Spec.Sticky, c.drawn, c.context
 	p.Outcome, p.Latency, p.Cost, p.CostKnown = c.outcome, c.latency, c.cost, c.cost > 0
