@@ -65,8 +65,8 @@ func asRefusal(err error) *Refusal {
 	return &Refusal{http.StatusBadGateway, "backend_unavailable", failure.Error()}
 }
 
-// body is in the shape that LLM clients show to their users.
-func (r *Refusal) body() []byte {
+// Body is in the shape that LLM clients show to their users.
+func (r *Refusal) Body() []byte {
 	type detail struct {
 		Message string `json:"message"`
 		Type    string `json:"type"`
@@ -85,7 +85,7 @@ func (r *Refusal) body() []byte {
 
 func (p *Proxy) refuse(ctx *fasthttp.RequestCtx, r *Refusal) {
 	p.Telemetry.Refused(r.Code)
-	answerJSON(ctx, r.Status, r.body())
+	answerJSON(ctx, r.Status, r.Body())
 	switch r.Status {
 	case http.StatusUnauthorized:
 		ctx.Response.Header.Set("WWW-Authenticate", "Bearer")

@@ -85,12 +85,10 @@ func (p *Proxy) Publish(given Table) {
 			bound[r.ID] = r
 		}
 	}
-	revived := false
 	matches := make([]split.Match, len(t.Routes))
 	for i, compiled := range t.Routes {
 		r := bound[compiled.ID]
 		if r == nil || r.Route != compiled || !r.uses(t.Backends) {
-			revived = revived || (r != nil && compiled.Revives(r.Route))
 			r = p.bind(compiled, t.Backends)
 		}
 		t.routes, matches[i] = append(t.routes, r), compiled.Spec.Match
@@ -104,9 +102,6 @@ func (p *Proxy) Publish(given Table) {
 		t.unmatched = new(p.newTarget(b, b, telemetry.Labels{}))
 	}
 	p.current.Store(t)
-	if revived {
-		p.Sticky.Recheck()
-	}
 }
 
 func (r *route) uses(backends map[string]*upstream.Backend) bool {

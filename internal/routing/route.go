@@ -123,11 +123,6 @@ func (r *Route) keeps(variant string) bool {
 	return i >= 0 && r.Arms[i].Live() && !slices.Contains(r.Released, variant)
 }
 
-// Revives reports whether claims hold again that an earlier route let others replace.
-func (r *Route) Revives(earlier *Route) bool {
-	return r.Claims && slices.ContainsFunc(r.Arms, func(arm Arm) bool { return r.keeps(arm.Name) && !earlier.keeps(arm.Name) })
-}
-
 func (r *Route) setOdds() {
 	names, seeds := make([]string, len(r.Arms)), make([]uint64, len(r.Arms))
 	live := 0
