@@ -34,6 +34,9 @@ func showAnalysis(p *printer, a control.ExperimentAnalysis) {
 
 	notes := slices.Clone(a.Notes)
 	for _, t := range a.Treatments {
+		if t.Reason != "" {
+			notes = append(notes, t.Variant+": "+t.Reason)
+		}
 		if z := t.ZTest; z != nil {
 			notes = append(notes, fmt.Sprintf("Classic z-test of %s, valid for one look only: z = %.2f, p %s.",
 				t.Variant, z.Z, strings.Replace("= "+pValueCell(&z.PValue), "= <", "< ", 1)))

@@ -19,14 +19,16 @@ func simulateCommand() *cobra.Command {
 		Short: "See how a split's settings would do at your traffic, before you launch",
 		Long: "Simulate runs a split of the file through the gateway's own routing and judging on a virtual clock. It calls no backend.\n" +
 			"For a canary it reports the chance of a rollback, the time to a decision and the requests exposed; for a bandit, the regret.\n" +
+			"For any other split, or with --experiment or --effect, it reports how long an experiment would take to name a winner.\n" +
 			"Flags that take [VARIANT=]VALUE may be repeated. Without a variant, the value is for all of them.",
 		Example: `  gateway simulate chat --rate 2
   gateway simulate chat --rate 10 --error-rate 1% --error-rate concise=5%
-  gateway simulate ranker --reward current=0.5 --reward fresh=0.6 --feedback-rate 30%`,
+  gateway simulate ranker --reward current=0.5 --reward fresh=0.6 --feedback-rate 30%
+  gateway simulate churn --primary-metric accuracy --reward 0.83 --effect 10%`,
 		Args: namedArgs,
 	}
 	path := addConfigFlag(cmd)
-	flags := addScenarioFlags(cmd.Flags())
+	flags, trial := addScenarioFlags(cmd.Flags()), addTrialFlags(cmd.Flags())
 	cmd.Flags().Bool("json", false, "print the report as JSON")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		file, err := config.LoadOffline(*path)
@@ -43,26 +45,25 @@ func simulateCommand() *cobra.Command {
 		}
 		scenario.Catalog, scenario.Tick = file.Catalog(), file.Tick.Or(time.Second)
 		warnOf(newPrinter(cmd), spec)
+		if trial.apply(spec) {
+			return trial.simulate(cmd, scenario)
+		}
 		return runSimulation(cmd, scenario)
 	}
 	return cmd
 }
 
 func runSimulation(cmd *cobra.Command, s *simulate.Scenario) error {
-	switch strategy := s.Spec.EffectiveStrategy(); strategy {
-	case split.ByCanary:
+	if s.Spec.EffectiveStrategy() == split.ByCanary {
 		settings := s.Spec.CanarySettings()
 		ample := 3 * time.Duration(settings.Bake) * time.Duration(len(settings.Stages))
 		s.Duration = cmp.Or(s.Duration, min(max(6*time.Hour, ample), simulate.MaxDuration))
 		return simulateCanary(cmd, s)
-	case split.ByBandit:
-		if s.Duration == 0 {
-			s.Duration, s.Requests = simulate.MaxDuration, cmp.Or(s.Requests, 20_000)
-		}
-		return simulateBandit(cmd, s)
-	default:
-		return fmt.Errorf("split %q has the strategy %s, which decides nothing to simulate: give it a canary or a bandit", s.Spec.Name, strategy)
 	}
+	if s.Duration == 0 {
+		s.Duration, s.Requests = simulate.MaxDuration, cmp.Or(s.Requests, 20_000)
+	}
+	return simulateBandit(cmd, s)
 }
 
 func splitToSimulate(file *config.File, args []string) (*split.Spec, error) {

@@ -61,8 +61,8 @@ type trialRun struct {
 	looks              int
 }
 
-// lookWork is the effort of one look, in requests.
-const lookWork = 60
+// The effort of counting one request for an experiment and of one look, in plain requests.
+const requestWork, lookWork = 3, 60
 
 // Experiment plays an experiment until it concludes or the scenario ends.
 func Experiment(ctx context.Context, s *Scenario, t Trial) (ExperimentReport, error) {
@@ -77,7 +77,7 @@ func Experiment(ctx context.Context, s *Scenario, t Trial) (ExperimentReport, er
 	}
 	runs, err := repeat(ctx, s, func(ctx context.Context, w *world) (trialRun, int, error) {
 		run, err := w.try(ctx, &t)
-		return run, w.work(1) + lookWork*run.looks, err
+		return run, requestWork*w.work(1) + lookWork*run.looks, err
 	})
 	if err != nil {
 		return ExperimentReport{}, err
