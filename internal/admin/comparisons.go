@@ -22,7 +22,7 @@ func (s *Server) addComparisons() {
 		return s.control.Comparisons(*q)
 	})
 	handle(s, operation{
-		ID: "start-comparison", Method: http.MethodPost, Path: "/comparisons", Role: config.RoleAgent,
+		ID: "start-comparison", Method: http.MethodPost, Path: "/comparisons",
 		Summary: "Run scenarios through two variants, in the background", Status: http.StatusAccepted, MaxBody: maxComparisonBody,
 	}, func(ctx context.Context, in *struct{ Body control.ComparisonRequest }) (*control.ComparisonJob, error) {
 		return s.control.StartComparison(ctx, in.Body)
@@ -34,7 +34,7 @@ func (s *Server) addComparisons() {
 		return s.control.Comparison(ctx, in.ID)
 	})
 	handle(s, operation{
-		ID: "cancel-comparison", Method: http.MethodPost, Path: "/comparisons/{id}/cancel", Role: config.RoleAgent,
+		ID: "cancel-comparison", Method: http.MethodPost, Path: "/comparisons/{id}/cancel",
 		Summary: "End a comparison with what it has finished",
 	}, func(ctx context.Context, in *comparisonPath) (*control.ComparisonJob, error) {
 		return s.control.CancelComparison(ctx, in.ID)

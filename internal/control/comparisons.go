@@ -44,7 +44,7 @@ type ComparisonRequest struct {
 	Variants    []string          `json:"variants,omitempty" maxItems:"2" doc:"The control and the candidate, or the candidate alone. A split of two needs neither."`
 	Rubric      string            `json:"rubric,omitempty" maxLength:"20000" doc:"Default: the split's, else the judge's."`
 	Scenarios   []json.RawMessage `json:"scenarios,omitempty" maxItems:"10000" doc:"Each a text, or an object with input, an optional expected, and variables for templates."`
-	Recorded    int               `json:"recorded,omitempty" minimum:"0" maximum:"10000" doc:"Instead of scenarios: this many of the split's newest distinct recorded requests. Needs the role admin."`
+	Recorded    int               `json:"recorded,omitempty" minimum:"0" maximum:"10000" doc:"Instead of scenarios: this many of the split's newest distinct recorded requests."`
 	Parallelism int               `json:"parallelism,omitempty" minimum:"0" maximum:"256" doc:"Scenarios in progress at once. Default 8."`
 }
 
@@ -102,11 +102,6 @@ func (c *Control) prepareComparison(ctx context.Context, s *SplitState, request 
 	if err != nil {
 		return nil, split.Problems{{Path: []string{"comparison"}, Message: err.Error()}}
 	}
-	if CallerOf(ctx).Role == config.RoleAgent {
-		if name := run.Unpriced(); name != "" {
-			return nil, forbidden("the model of variant %q has no price, so no budget could bound this comparison", name)
-		}
-	}
 	return run, nil
 }
 
@@ -131,9 +126,6 @@ var errEnoughScenarios = errors.New("enough scenarios")
 
 // recordedScenarios takes each request once, since a repeated one is no new evidence.
 func (c *Control) recordedScenarios(ctx context.Context, s *SplitState, want int) ([]judge.Scenario, error) {
-	if CallerOf(ctx).Role != config.RoleAdmin {
-		return nil, forbidden("recorded requests need the role admin")
-	}
 	const lookAtPerScenario = 100
 	var scenarios []judge.Scenario
 	seen, looked, size := map[string]bool{}, 0, 0

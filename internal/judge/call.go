@@ -20,8 +20,6 @@ const (
 	attempts     = 4
 	firstBackoff = 200 * time.Millisecond
 	longestWait  = 2 * time.Minute // a backend that asks for more is given up on
-	// assumedOutput is the output limit, in tokens, of a call that states none.
-	assumedOutput = 4096
 )
 
 // ErrBudget stops a call that the day's budget cannot pay for.
@@ -130,10 +128,7 @@ func sleep(ctx context.Context, d time.Duration) error {
 
 func (c *caller) once(ctx context.Context, request call) (protocol.Result, error) {
 	price, priced := c.backend.Price(request.model)
-	if price.MaxOutputTokens == 0 {
-		price.MaxOutputTokens = assumedOutput
-	}
-	reserved, _ := protocol.Ceiling(request.body, request.api, &price) // the price has an output limit
+	reserved, _ := protocol.Ceiling(request.body, request.api, &price) // an estimate will do
 	if err := c.purse.ReserveWait(ctx, reserved); err != nil {
 		return protocol.Result{}, fmt.Errorf("%w: %w", ErrBudget, err)
 	}

@@ -127,19 +127,6 @@ func (r *Run) checkScenarios() error {
 	return nil
 }
 
-// Unpriced returns a variant whose LLM calls no budget can count, or "".
-func (r *Run) Unpriced() string {
-	for _, c := range r.sides {
-		for i := range r.setup.Scenarios {
-			request, _ := c.prepare(&r.setup.Scenarios[i]) // checked by NewRun
-			if _, priced := c.backend.Price(request.model); !priced && c.backend.Spec.Protocol.IsLLM() {
-				return c.variant.Name
-			}
-		}
-	}
-	return ""
-}
-
 // Progress returns how many scenarios are finished, and how many there are.
 func (r *Run) Progress() (finished, total int) {
 	r.mu.Lock()

@@ -125,7 +125,7 @@ func (c *contender) request(s *Scenario) []byte {
 	}
 	if c.api == protocol.Messages { // which demands a limit
 		price, _ := c.backend.Price([]byte(cmp.Or(c.variant.Model, c.model)))
-		body["max_tokens"] = fmt.Append(nil, cmp.Or(price.MaxOutputTokens, assumedOutput))
+		body["max_tokens"] = fmt.Append(nil, cmp.Or(price.MaxOutputTokens, protocol.AssumedOutput))
 	}
 	if c.variant.Template != "" {
 		variables := map[string]string{"input": s.Input}

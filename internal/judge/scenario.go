@@ -35,33 +35,34 @@ func ParseScenario(raw json.RawMessage) (Scenario, error) {
 		return s, errors.New(`a scenario is a text, or an object such as {"input": "...", "expected": "..."}`)
 	}
 	for name, value := range fields {
-		s.set(name, value)
+		if string(value) != "null" {
+			s.set(name, asText(value))
+		}
 	}
 	return s, nil
 }
 
-func (s *Scenario) set(name string, value json.RawMessage) {
+func (s *Scenario) set(name, text string) {
 	var nested map[string]json.RawMessage
 	switch key := strings.ToLower(strings.TrimSpace(name)); {
-	case string(value) == "null":
 	case key == "input":
-		s.Input = asText(value)
+		s.Input = text
 	case key == "expected":
-		s.Expected = asText(value)
-	case key == "variables" && json.Unmarshal(value, &nested) == nil:
+		s.Expected = text
+	case key == "variables" && json.Unmarshal([]byte(text), &nested) == nil:
 		for name, value := range nested {
-			s.setVariable(name, value)
+			s.setVariable(name, asText(value))
 		}
 	default:
-		s.setVariable(name, value)
+		s.setVariable(name, text)
 	}
 }
 
-func (s *Scenario) setVariable(name string, value json.RawMessage) {
+func (s *Scenario) setVariable(name, text string) {
 	if s.Variables == nil {
 		s.Variables = map[string]string{}
 	}
-	s.Variables[name] = asText(value)
+	s.Variables[name] = text
 }
 
 // asText returns a string's text, and any other JSON value as written.

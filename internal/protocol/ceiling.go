@@ -7,6 +7,8 @@ import (
 )
 
 const (
+	// AssumedOutput stands for the output limit, in tokens, of a call that has none.
+	AssumedOutput = 4096
 	// framingTokens allows for what a backend adds to a prompt, such as its chat template.
 	framingTokens = 64
 	// linkedTokens allows for an image or file that the request only points to.
@@ -15,7 +17,8 @@ const (
 
 // Ceiling returns the most that a call can cost in USD, for a budget to reserve.
 // No token is shorter than a byte, so the body's size bounds the input. It is
-// not ok when output costs money and neither the request nor the price limits it.
+// not ok, and only an estimate by [AssumedOutput], when output costs money and
+// neither the request nor the price limits it.
 func Ceiling(body []byte, api API, p *split.Price) (usd float64, ok bool) {
 	if p == nil {
 		return 0, false
@@ -26,10 +29,11 @@ func Ceiling(body []byte, api API, p *split.Price) (usd float64, ok bool) {
 	if output == 0 {
 		output = int64(p.MaxOutputTokens)
 	}
+	ok = output > 0 || p.Output == 0 || api == Embeddings
 	if api == Embeddings {
 		output = 0
-	} else if output == 0 && p.Output > 0 {
-		return 0, false
+	} else if !ok {
+		output = AssumedOutput
 	}
 	links := bytes.Count(body, []byte(`url"`)) + bytes.Count(body, []byte(`"file_id"`))
 	input := float64(len(body) + framingTokens + links*linkedTokens)
@@ -40,7 +44,7 @@ func Ceiling(body []byte, api API, p *split.Price) (usd float64, ok bool) {
 		}
 	}
 	answers := max(1, largestCount(&d, "n", "best_of"))
-	return (input*rate + float64(answers)*float64(output)*p.Output) / 1e6, true
+	return (input*rate + float64(answers)*float64(output)*p.Output) / 1e6, ok
 }
 
 func largestCount(d *Document, keys ...string) int64 {
