@@ -65,8 +65,8 @@ func (l *loader) complete(f *File) {
 }
 
 func (l *loader) readTemplate(t *split.Template, path []string) {
-	if (t.Text == "") == (t.File == "") {
-		l.addProblems(split.Problems{{Path: path, Message: "a template needs either text or file"}})
+	if (t.Text == "") == (t.File == "") && !l.incomplete(path...) {
+		l.reject(child(path, "text"), "a template needs either text or file")
 	}
 	if t.File == "" {
 		return

@@ -138,12 +138,9 @@ func (d *decoder) rejectKey(e entry, fields []field, siblings []entry, path []st
 	}
 	key, hint := e.key.Value, split.Hint(e.key.Value, keys)
 	nearest := slices.Index(keys, split.Nearest(key, keys))
-	switch {
-	case isBlank(e.value) && nearest < 0 && strings.Contains(key, " "):
-		d.add(e.key.Line, path, "stray text: between { and }, a value with a comma needs quotes")
-	case nearest < 0 && (slices.Contains(path, "tokens") || strings.ContainsAny(key, "0123456789")) || len(key) > 40:
+	if nearest < 0 && (slices.Contains(path, "tokens") || strings.ContainsAny(key, "0123456789")) || len(key) > 40 {
 		d.add(e.key.Line, path, "unknown key (not shown, as it may be a secret): "+hint)
-	default:
+	} else {
 		d.add(e.key.Line, path, fmt.Sprintf("unknown key %q: %s", key, hint))
 	}
 	if nearest < 0 || slices.ContainsFunc(siblings, func(s entry) bool { return s.key.Value == keys[nearest] }) {
@@ -175,7 +172,7 @@ func (d *decoder) decodeMap(n *yaml.Node, v reflect.Value, f *field, path []stri
 func (d *decoder) decodeList(n *yaml.Node, v reflect.Value, f *field, path []string) {
 	items := n.Content
 	switch {
-	case isNull(n):
+	case isNull(n) || n.Kind == yaml.SequenceNode && len(items) == 0:
 		return
 	case n.Kind == yaml.ScalarNode:
 		text, ok := d.text(n, path)

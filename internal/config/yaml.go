@@ -191,6 +191,8 @@ func (d *decoder) entries(n *yaml.Node, path []string) ([]entry, bool) {
 			d.add(key.Line, path, `a key must be plain text; a value that starts with "{{" needs quotes`)
 		case isBlank(value) && strings.ContainsAny(key.Value, ":="): // what follows may be a secret
 			d.add(key.Line, path, `write "key: value", with a space after the colon`)
+		case isBlank(value) && strings.Contains(key.Value, " "):
+			d.add(key.Line, path, `stray text: write "key: value"; between { and }, a value with a comma needs quotes`)
 		case repeated:
 			d.add(key.Line, path, fmt.Sprintf("duplicate key %q: it is also on line %d", key.Value, first))
 		default:

@@ -1,7 +1,6 @@
 package split
 
 import (
-	"net"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -10,9 +9,8 @@ import (
 // Covers reports whether m takes every request that other would, so that a
 // split with other is unreachable behind one with m.
 func (m *Match) Covers(other *Match) bool {
-	hostAlone, _, _ := net.SplitHostPort(other.Host)
 	if !strings.HasPrefix(other.PathPrefix, m.PathPrefix) && m.PathPrefix != "/" ||
-		m.Host != "" && !strings.EqualFold(m.Host, other.Host) && !strings.EqualFold(m.Host, hostAlone) ||
+		m.Host != "" && !strings.HasPrefix(strings.ToLower(other.Host)+":", strings.ToLower(m.Host)+":") ||
 		m.Method != "" && m.Method != other.Method ||
 		m.Model != "" && m.Model != other.Model {
 		return false
