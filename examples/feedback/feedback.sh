@@ -1,0 +1,11 @@
+#!/bin/sh
+# Asks a question through the gateway, then rewards the answer.
+set -eu
+gateway=${GATEWAY_URL:-http://127.0.0.1:8080}
+
+id=$(curl -fsS "$gateway/v1/chat/completions" -o /dev/null -w '%header{x-prediction-id}' \
+  -H 'Content-Type: application/json' -H 'X-Entity-Id: ada' \
+  -d '{"model": "gpt-4.1", "messages": [{"role": "user", "content": "What is a turnout?"}]}')
+
+curl -fsS "$gateway/_gateway/feedback" -H 'Content-Type: application/json' \
+  -d "{\"prediction_id\": \"$id\", \"reward\": 1}"
