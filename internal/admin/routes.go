@@ -6,6 +6,8 @@ func (s *Server) addOperations() {
 	s.addCanaries()
 	s.addExperiments()
 	s.addPredict()
+	s.addPredictions()
+	s.addFeedback()
 	s.addShadows()
 	s.addComparisons()
 }

@@ -109,6 +109,7 @@ func (a *App) assemble(ctx context.Context, o Options) (err error) {
 		Ledger:    a.ledger,
 		Sticky:    a.sticky,
 		Telemetry: a.telemetry,
+		Feedback:  a.control.TrafficFeedback,
 		Sampler:   a.control.Sample,
 		Shadows:   a.control.Purse(),
 		Log:       a.log,
@@ -207,9 +208,7 @@ func (a *App) release(ctx context.Context) (err error) {
 		a.sticky.Close()
 	}
 	if a.ledger != nil {
-		if err = a.ledger.Close(ctx); err != nil {
-			err = fmt.Errorf("store the last predictions: %w", err)
-		}
+		err = a.ledger.Close(ctx)
 	}
 	if a.telemetry != nil {
 		a.telemetry.Shutdown(context.WithoutCancel(ctx))

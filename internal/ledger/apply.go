@@ -35,7 +35,7 @@ func newFold(l *Ledger, state foldState, epoch string) *fold {
 
 // continues reports whether the stored state is the one that this fold last saw or wrote.
 func (f *fold) continues(stored *foldState) bool {
-	return stored.version == f.state.version && stored.Cursor <= f.state.Cursor
+	return stored.version == f.state.version && stored.Epoch == f.state.Epoch && stored.Cursor <= f.state.Cursor
 }
 
 // apply takes in one journal entry. A damaged one is skipped from the fault on,

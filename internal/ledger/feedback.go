@@ -13,6 +13,9 @@ import (
 // MaxLabel is the longest label, in bytes of JSON.
 const MaxLabel = 64 << 10
 
+// ErrLongLabel refuses a label over MaxLabel.
+var ErrLongLabel = &InvalidError{"label", fmt.Sprintf("is longer than %d KiB", MaxLabel>>10)}
+
 // Submission is an application's feedback on one prediction.
 type Submission struct {
 	ID     string
@@ -38,7 +41,7 @@ func (s *Submission) validate() error {
 	case s.Reward != nil && !(*s.Reward >= 0 && *s.Reward <= 1):
 		return &InvalidError{"reward", fmt.Sprintf("must be from 0 to 1, not %g", *s.Reward)}
 	case len(s.Label) > MaxLabel:
-		return &InvalidError{"label", fmt.Sprintf("is longer than %d KiB", MaxLabel>>10)}
+		return ErrLongLabel
 	case s.Label != nil && !json.Valid(s.Label):
 		return &InvalidError{"label", "is not JSON"}
 	}

@@ -9,12 +9,9 @@ import (
 	"time"
 
 	"github.com/turnout-gateway/turnout/internal/store"
-	"github.com/turnout-gateway/turnout/internal/tally"
 )
 
 const (
-	// stateKey is in the table of sheets, so that one read gives both.
-	stateKey = "~fold"
 	// entriesPerRead and maxUncommitted, in journal bytes, bound the folder's memory.
 	entriesPerRead = 32
 	maxUncommitted = 8 << 20
@@ -24,33 +21,6 @@ const (
 	maxRest      = 5 * time.Second
 	foldTimeout  = 20 * time.Second
 )
-
-// foldState is what a folder leaves for the next one.
-type foldState struct {
-	Format int    `json:"format"`
-	Epoch  string `json:"epoch"`
-	// Cursor is the position of the last journal entry counted.
-	Cursor int64 `json:"cursor"`
-	// Bytes is the size of all pages, with their feedback and bodies.
-	Bytes int64 `json:"bytes"`
-	// CutBefore is the time, in Unix milliseconds, before which the size cap has removed predictions.
-	CutBefore int64 `json:"cut_before,omitempty"`
-	// Restorers names, for each lost epoch, the one replica whose sheets were put back.
-	Restorers map[string]string `json:"restorers,omitempty"`
-
-	version int64
-}
-
-func decodeState(item store.Item) (*foldState, error) {
-	state := &foldState{Format: format, version: item.Version}
-	if item.Version != 0 && json.Unmarshal(item.Value, state) != nil {
-		return nil, fmt.Errorf("fold state: %w", errCorrupt)
-	}
-	if state.Format > format {
-		return nil, store.ErrNewerFormat
-	}
-	return state, nil
-}
 
 // folder counts and files the journal. The lease only saves work: a commit
 // holds only if the state is still the one that its fold started from.
@@ -127,29 +97,37 @@ func (f *folder) round(ctx context.Context, hurry bool) (bool, error) {
 
 func (f *folder) work(ctx context.Context, hurry bool) (bool, error) {
 	if err := f.send(ctx); err != nil {
+		f.giveWayToSweep(ctx)
 		return false, err
 	}
 	if err := f.lead(ctx); err != nil || f.fold == nil {
 		return false, err
 	}
+	if more, err := f.sweep(ctx); more || err != nil {
+		return more, err
+	}
 	more, err := f.read(ctx)
 	if err == nil {
 		err = f.fold.join(ctx)
 	}
-	if err != nil {
-		return false, err
-	}
 	waiting := f.fold.uncommitted
-	if waiting > 0 && (waiting >= maxUncommitted || !more && (hurry || !time.Now().Before(f.commitDue))) {
-		if err := f.commitWith(ctx, f.fold.writes); err != nil {
-			return false, err
-		}
+	if err == nil && waiting > 0 && (waiting >= maxUncommitted || !more && (hurry || !time.Now().Before(f.commitDue))) {
+		err = f.commitWith(ctx, f.fold.writes)
 	}
-	if f.fold.uncommitted > 0 {
-		return more, nil
+	return more, err
+}
+
+// giveWayToSweep drops a fold whose commit a full store refuses, since the next
+// one starts by making room.
+func (f *folder) giveWayToSweep(ctx context.Context) {
+	info, err := f.store.Info(ctx)
+	if err != nil || info.Epoch != f.fold.state.Epoch {
+		return
 	}
-	moreExpired, err := f.sweep(ctx)
-	return more || moreExpired, err
+	f.noteRoom(info)
+	if h := f.Health(); h.Stored > h.MaxSize {
+		f.fold, f.unsure, f.leaseDue = nil, nil, time.Time{}
+	}
 }
 
 func (f *folder) leaseTime() time.Duration {
@@ -165,7 +143,6 @@ func (f *folder) lead(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	f.info.Store(&info)
 	leased := true
 	if info.Shared {
 		if leased, err = f.store.Lease(ctx, foldLease, f.name(), f.leaseTime()); err != nil {
@@ -184,7 +161,12 @@ func (f *folder) lead(ctx context.Context) error {
 			f.fold = newFold(f.Ledger, *state, info.Epoch)
 		}
 	}
+	f.noteRoom(info)
 	f.leaseDue = time.Now().Add((slowTicks - 1) * f.options.Interval)
+	if f.fold != nil && f.fold.state.version == 0 {
+		// Without a stored state, the loss of the store's contents would not show at once.
+		return f.commitState(ctx, nil)
+	}
 	return nil
 }
 
@@ -228,6 +210,10 @@ func (f *folder) commitWith(ctx context.Context, prepare func(context.Context) (
 	if err != nil || len(writes) == 0 && f.fold.uncommitted == 0 {
 		return err
 	}
+	return f.commitState(ctx, writes)
+}
+
+func (f *folder) commitState(ctx context.Context, writes []store.Write) error {
 	state := &f.fold.state
 	text, _ := json.Marshal(state) // strings and integers always encode
 	f.commits++
@@ -239,7 +225,9 @@ func (f *folder) commitWith(ctx context.Context, prepare func(context.Context) (
 	}
 	state.version++
 	f.fold.uncommitted = 0
-	f.commitDue = time.Now().Add(min(time.Duration(len(writes))*restPerWrite, maxRest))
+	if due := time.Now().Add(min(time.Duration(len(writes))*restPerWrite, maxRest)); due.After(f.commitDue) {
+		f.commitDue = due
+	}
 	return f.send(ctx)
 }
 
@@ -318,23 +306,4 @@ func (f *folder) catchUp(ctx context.Context) error {
 			return err
 		}
 	}
-}
-
-// Sheets returns the fleet's sheets, in the order of keys and all of one moment.
-// A missing one is empty. They belong to the caller.
-func (l *Ledger) Sheets(ctx context.Context, keys ...tally.Key) ([]*tally.Sheet, error) {
-	f := l.folder
-	if !f.ahead.Load() {
-		sheets, _, err := l.storedSheets(ctx, keys)
-		return sheets, err
-	}
-	if err := f.lock(ctx); err != nil {
-		return nil, err
-	}
-	defer f.unlock()
-	sheets, state, err := l.storedSheets(ctx, keys)
-	if err == nil && f.fold != nil && f.unsure == nil && f.fold.continues(state) {
-		f.fold.sheets.addUncommitted(keys, sheets)
-	}
-	return sheets, err
 }

@@ -177,7 +177,7 @@ func (l *Ledger) meet(ctx context.Context, ids ...sealedID) error {
 		writers[i] = id.writer
 	}
 	known, err := l.keys.fetch(ctx, writers...)
-	if info := l.info.Load(); known || err != nil || (info != nil && !info.Shared) {
+	if known || err != nil || l.unshared.Load() {
 		return err
 	}
 	if err := pause(ctx, (slowTicks+2)*l.options.Interval); err != nil {

@@ -87,8 +87,9 @@ type Ledger struct {
 	running context.Context
 	stop    context.CancelFunc
 	loops   sync.WaitGroup
-	// info is nil until the store has answered once.
-	info atomic.Pointer[store.Info]
+	// These follow what the store last said of itself.
+	maxSize  atomic.Int64
+	unshared atomic.Bool
 }
 
 // Open starts a ledger. It does not wait for the store.
@@ -103,6 +104,7 @@ func Open(s store.Store, o Options) (*Ledger, error) {
 	}
 	l := &Ledger{store: s, options: o, keys: keys, appends: make(chan feedbackAppend)}
 	l.buffer = newBuffer(keys.own.writer, o.MaxBuffer)
+	l.maxSize.Store(cmp.Or(o.MaxSize, DefaultSharedMaxSize))
 	l.flusher = &flusher{Ledger: l}
 	l.folder = newFolder(l)
 	l.running, l.stop = context.WithCancel(context.Background())
@@ -170,7 +172,7 @@ type Health struct {
 func (l *Ledger) Health() Health {
 	now, state := time.Now(), l.folder.seen.Load()
 	h := Health{
-		Folding: l.folder.leading.Load(), Stored: state.Bytes, MaxSize: l.maxSize(state.Bytes),
+		Folding: l.folder.leading.Load(), Stored: state.Bytes, MaxSize: l.maxSize.Load(),
 		Retention: l.options.Retention, Since: now.Add(-l.options.Retention),
 	}
 	h.Buffered, h.Dropped = l.buffer.load()

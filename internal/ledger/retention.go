@@ -17,28 +17,25 @@ const (
 	sweepLimit = 256
 )
 
-// maxSize is the cap in force when predictions take the stored bytes.
-func (l *Ledger) maxSize(stored int64) int64 {
-	info := l.info.Load()
-	if info == nil {
-		return cmp.Or(l.options.MaxSize, DefaultMaxSize)
-	}
+// noteRoom sets the size cap in force. What predictions take now counts as room for them.
+func (f *folder) noteRoom(info store.Info) {
 	limit := int64(DefaultMaxSize)
 	if info.Shared {
 		limit = DefaultSharedMaxSize
 	}
-	limit = cmp.Or(l.options.MaxSize, limit)
+	limit = cmp.Or(f.options.MaxSize, limit)
 	if info.Free >= 0 {
-		limit = min(limit, (info.Free+stored)/2)
+		limit = min(limit, (info.Free+f.seen.Load().Bytes)/2)
 	}
-	return limit
+	f.maxSize.Store(limit)
+	f.unshared.Store(!info.Shared)
 }
 
 // sweep deletes the oldest data when that is due, and reports whether there
-// may be more. The fold must have nothing uncommitted.
+// may be more. It waits for a moment when nothing is uncommitted.
 func (f *folder) sweep(ctx context.Context) (more bool, err error) {
-	now, limit := time.Now(), f.maxSize(f.fold.state.Bytes)
-	if now.Before(f.sweepDue) && f.fold.state.Bytes <= limit {
+	now, limit := time.Now(), f.maxSize.Load()
+	if f.fold.uncommitted > 0 || now.Before(f.sweepDue) && f.fold.state.Bytes <= limit {
 		return false, nil
 	}
 	f.fold.sheets.forgetIdle(now)

@@ -148,3 +148,22 @@ func (l *Ledger) storedSheets(ctx context.Context, keys []tally.Key) ([]*tally.S
 	}
 	return sheets, state, nil
 }
+
+// Sheets returns the fleet's sheets, in the order of keys and all of one moment.
+// A missing one is empty. They belong to the caller.
+func (l *Ledger) Sheets(ctx context.Context, keys ...tally.Key) ([]*tally.Sheet, error) {
+	f := l.folder
+	if !f.ahead.Load() {
+		sheets, _, err := l.storedSheets(ctx, keys)
+		return sheets, err
+	}
+	if err := f.lock(ctx); err != nil {
+		return nil, err
+	}
+	defer f.unlock()
+	sheets, state, err := l.storedSheets(ctx, keys)
+	if err == nil && f.fold != nil && f.unsure == nil && f.fold.continues(state) {
+		f.fold.sheets.addUncommitted(keys, sheets)
+	}
+	return sheets, err
+}

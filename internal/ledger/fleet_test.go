@@ -1,0 +1,89 @@
+package ledger
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/turnout-gateway/turnout/internal/split"
+	"github.com/turnout-gateway/turnout/internal/store/redis"
+	"github.com/turnout-gateway/turnout/internal/testenv"
+)
+
+func openReplica(t *testing.T, server *testenv.Redis) *Ledger {
+	t.Helper()
+	s := must(redis.Open(server.URL))
+	t.Cleanup(func() { _ = s.Close() })
+	return openLedger(t, s, Options{})
+}
+
+func settle(t *testing.T, ledgers ...*Ledger) {
+	t.Helper()
+	for _, l := range ledgers {
+		testenv.Eventually(t, "the ledger to catch up", func() bool { return l.Sync(t.Context()) == nil })
+	}
+}
+
+func TestAnotherReplicaTakesOverTheFolding(t *testing.T) {
+	t.Parallel()
+	server, plan := testenv.StartRedis(t), planOf("s")
+	first := openReplica(t, server)
+	id := serve(first, plain(plan))
+	settle(t, first)
+	second := openReplica(t, server)
+	kill(first)
+	serve(second, plain(plan))
+	check(t, submit(t, second, Submission{ID: id, Reward: new(1.0)}))
+	settle(t, second)
+	checkLedger(t, second, []*split.Plan{plan}, 2, map[string]float64{id: 1})
+}
+
+func TestEmptiedRedisGetsCountersAndKeysBack(t *testing.T) {
+	t.Parallel()
+	server, plan := testenv.StartRedis(t), planOf("s")
+	first := openReplica(t, server)
+	for range 10 {
+		serve(first, plain(plan))
+	}
+	settle(t, first)
+	server.Kill()
+	late := openReplica(t, server)
+	id := serve(late, plain(plan))
+	server.Restart()
+	other := serve(first, plain(plan))
+	settle(t, late, first, first)
+	for l, id := range map[*Ledger]string{first: id, late: other} {
+		testenv.Eventually(t, "the id to be known", func() bool { return submit(t, l, Submission{ID: id, Reward: new(1.0)}) == nil })
+	}
+	settle(t, first, late)
+	if m := totals(t, late, plan); m.Requests != 12 || m.Rewards != 2 {
+		t.Errorf("%d requests and %d rewards, want 12 and 2", m.Requests, m.Rewards)
+	}
+}
+
+func TestFullRedisIsSweptAndCountingGoesOn(t *testing.T) {
+	t.Parallel()
+	server, plan := testenv.StartRedis(t), planOf("s")
+	l := openReplica(t, server)
+	fill := func(count int) {
+		for range count {
+			p := plain(plan)
+			p.Entity = make([]byte, MaxEntity)
+			serve(l, p)
+		}
+	}
+	fill(12_000)
+	settle(t, l)
+	kill(l)
+	fill(100)
+	check(t, l.flusher.flush(t.Context()))
+	used := regexp.MustCompile(`used_memory:(\d+)`).FindStringSubmatch(fmt.Sprint(server.Do("INFO", "memory")))[1]
+	server.Do("CONFIG", "SET", "maxmemory", must(strconv.Atoi(used))-500_000)
+	l.folder.leaseDue = time.Now().Add(time.Hour)
+	settle(t, l)
+	if got := totals(t, l, plan).Requests; got != 12_100 || !l.Health().Shortened || l.Health().Stored < 1_000_000 {
+		t.Errorf("%d requests and %+v", got, l.Health())
+	}
+}
