@@ -113,7 +113,7 @@ func TestProblems(t *testing.T) {
 	for _, contentType := range []string{"application/x-www-form-urlencoded", "application/json; charset=utf-8", ""} {
 		g.Admin("PATCH", "/splits/s", "\ufeff"+`{"description": "<b>"}`, "Content-Type", contentType).Want(200).Has("description", "<b>")
 	}
-	if detail := g.Admin("PATCH", "/splits/s", `{"nmae": "x"}`).Want(422).Get("detail"); !strings.Contains(detail.Str, "nmae") {
+	if detail := g.Admin("PATCH", "/splits/s", `{"title": "x"}`).Want(422).Get("detail"); !strings.Contains(detail.Str, "title") {
 		t.Errorf("the detail does not name the field: %s", detail.Str)
 	}
 }

@@ -23,13 +23,15 @@ func TestAnnouncementOutlivesARestart(t *testing.T) {
 	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		w.WriteHeader(int(status.Load()))
-		heard.Store(new(string(body)))
+		if gjson.GetBytes(body, "reason").Str == "wrong answers" {
+			heard.Store(new(string(body)))
+		}
 	}))
 	defer receiver.Close()
 	file := fmt.Sprintf("webhooks: [{url: %s/hush}]\n", receiver.URL) + twoBackends(t) + halfCanary
 	g := apptest.Start(t, file)
 	g.Admin("POST", "/splits/rollout/canary/rollback?reason=wrong+answers", "").Want(200)
-	rollbackHeard := func() bool { return heard.Load() != nil && strings.Contains(*heard.Load(), "wrong answers") }
+	rollbackHeard := func() bool { return heard.Load() != nil }
 	testenv.Eventually(t, "the first attempt", rollbackHeard)
 	g.Stop()
 
