@@ -68,7 +68,7 @@ func NewJudge(spec *split.Spec) *Judge {
 	j.latency, _ = c.LatencyP95Delta.Milliseconds()
 	j.firstToken, _ = c.FirstTokenP95Delta.Milliseconds()
 	j.cost, _ = c.CostDelta.Dollars()
-	guardrails := 2.0
+	guardrails := 3.0 // errors, latency and unanswered requests
 	for _, set := range []bool{c.FirstTokenP95Delta != "", c.CostDelta != "", c.RewardDelta != nil} {
 		if set {
 			guardrails++

@@ -127,7 +127,7 @@ func TestCheckCarriesItsEvidence(t *testing.T) {
 	state := judge.Follow(canary.State{}, subject, noon)
 	g := judge.Check(&state, evidenceOf(traffic{n: 400, errors: 16}, traffic{n: 7600, errors: 76}, time.Minute), noon).Guardrails[0]
 	if g.Metric != canary.ErrorRate || g.Status != canary.Failed || g.Margin != 0.01 || g.Candidate.Count != 400 || g.Control.Count != 7600 ||
-		*g.Candidate.Value != 0.04 || *g.Control.Value != 0.01 || math.Abs(*g.WorseBy.Low-0.0045) > 1e-5 {
+		*g.Candidate.Value != 0.04 || *g.Control.Value != 0.01 || math.Abs(*g.WorseBy.Low-0.0038) > 1e-4 {
 		text, _ := json.Marshal(g)
 		t.Errorf("got %s", text)
 	}

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/turnout-gateway/turnout/internal/simulate"
 	"github.com/turnout-gateway/turnout/internal/split"
 )
@@ -22,7 +24,7 @@ func newScenario(truths ...simulate.Truth) *simulate.Scenario {
 	s := &simulate.Scenario{
 		Spec:    &split.Spec{Name: "measured"},
 		Catalog: &split.Catalog{Backends: map[string]*split.Backend{"model": {URL: "http://model.invalid"}}},
-		Truths:  truths, Tick: time.Second, Seed: 1,
+		Truths:  truths, Tick: time.Second,
 	}
 	for i := range truths {
 		name := "v" + strconv.Itoa(i)
@@ -32,6 +34,7 @@ func newScenario(truths ...simulate.Truth) *simulate.Scenario {
 }
 
 func newCase(name, about string, s *simulate.Scenario, changes []change) Case {
+	s.Seed = xxhash.Sum64String(name) // with one seed for all, the rows would share their luck
 	for _, apply := range changes {
 		apply(s)
 	}
