@@ -109,13 +109,14 @@ func (m *Memory) Resolve(a *Ask) (Claim, How) {
 func (m *Memory) resolveMiss(a *Ask, key claimKey, cached entry) (Claim, How) {
 	proposed := m.catalog.propose(a.Proposed)
 	claim := store.Claim{Key: key, Value: proposed.encoded, TTL: a.TTL}
+	start := time.Now()           // a.Now is the request's arrival, which a slow upload leaves far behind
 	var patience <-chan time.Time // the first round is bounded by its batch
 	// The second round replaces a stored claim that turns out not to hold.
 	for range 2 {
 		if cached.known != nil && !a.Holds(cached.Variant) {
 			claim.Replaces = cached.encoded
 		}
-		if !m.ask(claim, a.Now, patience) {
+		if !m.ask(claim, start, patience) {
 			break
 		}
 		if cached = m.cache.take(key, a.Now); cached.settles(a) {
@@ -124,7 +125,7 @@ func (m *Memory) resolveMiss(a *Ask, key claimKey, cached entry) (Claim, How) {
 		if cached.known == nil {
 			break // the store is full
 		}
-		patience = time.After(m.wait - time.Since(a.Now))
+		patience = time.After(m.wait - time.Since(start))
 	}
 	return m.cache.assume(key, proposed, a).answer()
 }

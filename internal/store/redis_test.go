@@ -75,7 +75,7 @@ func TestRedisFull(t *testing.T) {
 	c.want("t", "0/0", string(value), 1)
 	c.wantClaim(claimOf("early", "b"), "a", false)
 	c.wantClaim(claimOf("late", "b"), "", false)
-	if held, err := c.s.Lease(t.Context(), "leader", "me", time.Minute); !held || c.info().Free != 0 {
+	if held, err := c.s.Lease(t.Context(), "leader", "me", time.Minute); !held || !strings.Contains(fmt.Sprint(c.info()), "Redis is full") {
 		t.Errorf("lease: %v, %v; info: %+v", held, err, c.info())
 	}
 	c.commit(store.Batch{Writes: []store.Write{{Op: store.Delete, Table: "t", Key: "0/0"}}})

@@ -55,6 +55,9 @@ type QuickClaimer interface {
 // WriterMemory is how long a store remembers the last Seq of a silent writer.
 const WriterMemory = 30 * 24 * time.Hour
 
+// WhileFull tells the operator what a full store means.
+const WhileFull = "traffic is served, while new assignments and records wait in memory and feedback and admin writes get a 503"
+
 // Unavailable marks err, which may be nil, as a failure of the store itself.
 func Unavailable(err error) error {
 	if err == nil || errors.Is(err, ErrConflict) || errors.Is(err, ErrUnavailable) {
@@ -170,6 +173,6 @@ type Info struct {
 	Shared bool
 	// Free is how many more bytes fit, or -1 if that is unknown.
 	Free int64
-	// Warnings name settings of the store that risk data, for the operator.
+	// Warnings tell the operator of settings that risk data, and of a full store.
 	Warnings []string
 }

@@ -69,6 +69,8 @@ func (s *Store) describe(ctx context.Context, info *store.Info) error {
 	if policy := report.Item("Memory", "maxmemory_policy"); limit > 0 && policy != "noeviction" {
 		info.Warnings = append(info.Warnings, fmt.Sprintf(
 			"Redis may evict the gateway's data when it is full (maxmemory-policy is %s): set it to noeviction", policy))
+	} else if limit > 0 && bytes("used_memory") >= limit {
+		info.Warnings = append(info.Warnings, "Redis is full: "+store.WhileFull+"; raise maxmemory")
 	}
 	if report.Item("Persistence", "aof_enabled") == "0" && !s.takesSnapshots(ctx, node) {
 		info.Warnings = append(info.Warnings,

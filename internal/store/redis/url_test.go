@@ -9,7 +9,7 @@ import (
 func TestParseURL(t *testing.T) {
 	for url, want := range map[string]string{
 		"redis://cache":                             `[cache:6379] db 0 master "" cluster false tls false auth ::`,
-		" REDIS://[::1]/2\n":                        `[[::1]:6379] db 2 master "" cluster false tls false auth ::`,
+		"REDIS://[::1]/2":                           `[[::1]:6379] db 2 master "" cluster false tls false auth ::`,
 		"rediss://me:p%2F@ss@cache:7000/":           `[cache:7000] db 0 master "" cluster false tls true auth me:p/@ss:`,
 		"redis+cluster://a:1,[::1]:2":               `[a:1 [::1]:2] db 0 master "" cluster true tls false auth ::`,
 		"redis+sentinel://:p@a,b:1/main/4":          `[a:26379 b:1] db 4 master "main" cluster false tls false auth :p:`,

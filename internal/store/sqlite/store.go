@@ -119,8 +119,11 @@ func (s *Store) Info(ctx context.Context) (store.Info, error) {
 	if err != nil {
 		return store.Info{}, store.Unavailable(err)
 	}
-	free := float64(disk.Bavail) * float64(disk.Bsize)
-	return store.Info{Epoch: s.epoch, Free: int64(free) + reusable}, nil
+	info := store.Info{Epoch: s.epoch, Free: int64(float64(disk.Bavail)*float64(disk.Bsize)) + reusable}
+	if disk.Bavail == 0 {
+		info.Warnings = []string{"the disk of store.path is full: " + store.WhileFull}
+	}
+	return info, nil
 }
 
 // Close writes the claims that are only in memory and releases the folder.
