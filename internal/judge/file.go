@@ -21,6 +21,26 @@ const maxFile = 256 << 20
 // structured matches the start of JSON objects, or a first line of one- or two-word cells of which one is "input".
 var structured = regexp.MustCompile(`(?i)\A\s*((\[\s*)?\{\s*"|("?\w*( \w+)?"? *[,;\t|] *)*"?input"? *([,;\t|] *"?\w*( \w+)?"? *)*(\n|\z))`)
 
+// fence matches the opening of a Markdown code fence, as around a file copied from a chat.
+var fence = regexp.MustCompile("\\A\\s*```\\w* *\n")
+
+// comments matches comment lines above JSON.
+var comments = regexp.MustCompile(`\A(\s*(#|//).*\n)+\s*[{\[]`)
+
+// unwrap blanks what surrounds the scenarios, keeping the numbers of their lines.
+func unwrap(text []byte) []byte {
+	blank := func(end int) []byte {
+		return append(bytes.Repeat([]byte("\n"), bytes.Count(text[:end], []byte("\n"))), text[end:]...)
+	}
+	if at := fence.FindIndex(text); at != nil {
+		text = bytes.TrimSuffix(bytes.TrimRight(blank(at[1]), " \n"), []byte("```"))
+	}
+	if at := comments.FindIndex(text); at != nil {
+		text = blank(at[1] - 1)
+	}
+	return text
+}
+
 // ReadScenarios reads CSV, JSON Lines or a JSON array, with input and an optional
 // expected; other columns are variables for templates. A file that is not named
 // as one of those and does not start like one has an input on each line.
@@ -33,7 +53,7 @@ func ReadScenarios(name string, r io.Reader) ([]Scenario, error) {
 		return nil, fmt.Errorf("a file of scenarios may have %d MiB", maxFile>>20)
 	}
 	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
-	if len(bytes.TrimSpace(text)) == 0 {
+	if text = unwrap(text); len(bytes.TrimSpace(text)) == 0 {
 		return nil, errors.New("the file is empty")
 	}
 	named := slices.Contains([]string{".csv", ".tsv", ".json", ".jsonl", ".ndjson"}, strings.ToLower(filepath.Ext(name)))

@@ -13,6 +13,8 @@ func TestReadScenarios(t *testing.T) {
 		{"a.CSV", "\ufeffMy tests;\r\n\r\nInput;Expected output\r\nHi, you;7\r\n;\r\nBye;", table},
 		{"a.txt", "Expected\tInput\r7\tHi, you\r\tBye\r", table},
 		{"-", "{\"input\":\"Hi, you\",\"expected\":7}\n\n{\"input\":\"Bye\",\"expected\":null}", table},
+		{"a.csv", "```csv\ninput,expected\n\"Hi, you\",7\nBye,\n```\n", table},
+		{"-", "# mine\n{\"input\":\"Hi, you\",\"expected\":7}\n{\"input\":\"Bye\"}", table},
 		{"a.json", `[{"input":"Hi, you","expected":"7"},{"input":"Bye"}]`, table},
 		{"a.txt", "\ufeffHi, you\r\n\r\n  {name} is my input  \r\n", "Hi, you= map[]; {name} is my input= map[]; "},
 		{"a.txt", "Thanks for the input, Ann\nExplain bias, input, output and loss\n", "Thanks for the input, Ann= map[]; Explain bias, input, output and loss= map[]; "},

@@ -23,15 +23,15 @@ func (r *Reader) takeEvents(p []byte) {
 // eventEnd returns how much of p belongs to the current event, and whether that ends it.
 func (r *Reader) eventEnd(p []byte) (n int, complete bool) {
 	for n < len(p) {
-		switch {
-		case p[n] == '\n':
+		switch p[n] {
+		case '\n':
 			n++
 			if !r.midLine || r.framing == lines {
 				r.midLine = false
 				return n, true
 			}
 			r.midLine = false
-		case p[n] == '\r':
+		case '\r':
 			n++
 		default:
 			r.midLine = true
