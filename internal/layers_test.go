@@ -14,7 +14,7 @@ var layers = []string{
 	"routing bandit canary experiment proposal sticky budget ledger upstream config webhook",
 	"proxy judge",
 	"control simulate",
-	"admin mcp dashboard",
+	"admin dashboard",
 	"app",
 	"demo",
 	"cli",

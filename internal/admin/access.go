@@ -64,6 +64,9 @@ func (s *Server) authorize(w http.ResponseWriter, r *http.Request, role config.R
 		writeProblem(w, http.StatusUnauthorized, "send one of admin.tokens as Authorization: Bearer TOKEN")
 		return caller, false
 	}
+	if r.Context().Value(viaMCP{}) != nil {
+		caller.Name, caller.Role = caller.Name+" via MCP", config.RoleAgent // /mcp let in no lesser role
+	}
 	if slices.Index(roles, caller.Role) < slices.Index(roles, role) {
 		writeProblem(w, http.StatusForbidden, fmt.Sprintf("this call needs the role %s, and the token has %s", role, caller.Role))
 		return caller, false

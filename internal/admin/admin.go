@@ -24,10 +24,8 @@ type Options struct {
 	Metrics http.Handler
 	// Dashboard serves what no other path takes, to anyone. It may be nil.
 	Dashboard http.Handler
-	// MCP serves /mcp to agents and admins, with the caller in the context. It may be nil.
-	MCP     http.Handler
-	Version string
-	Log     *slog.Logger
+	Version   string
+	Log       *slog.Logger
 }
 
 // Server is the handler of the admin port.
@@ -49,9 +47,7 @@ func New(file *config.File, o Options) *Server {
 	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { writeProbe(w, http.StatusOK, "ok") })
 	s.mux.HandleFunc("GET /readyz", s.ready)
 	s.mux.Handle("GET /metrics", s.require(config.RoleViewer, o.Metrics))
-	if o.MCP != nil {
-		s.mux.Handle("/mcp", s.require(config.RoleAgent, o.MCP))
-	}
+	s.mux.Handle("/mcp", s.require(config.RoleAgent, s.mcpHandler(o.Version)))
 	s.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		if o.Dashboard != nil && !strings.HasPrefix(r.URL.Path, "/api/") && s.allowedMethods(r) == nil {
 			o.Dashboard.ServeHTTP(w, r)

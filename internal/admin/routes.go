@@ -10,4 +10,5 @@ func (s *Server) addOperations() {
 	s.addFeedback()
 	s.addShadows()
 	s.addComparisons()
+	s.addProposals()
 }

@@ -39,6 +39,9 @@ func adminCommands() []*cobra.Command {
 		experimentsCommand(),
 		predictionsCommand(),
 		feedbackCommand(),
+		proposalsCommand(),
+		evidenceCommand(),
+		mcpCommand(),
 	}
 }
 

@@ -21,6 +21,7 @@ type collection[T any] struct {
 
 	mu        sync.RWMutex
 	documents map[string]document[T]
+	bySplit   map[string]map[string]*T
 }
 
 // envelope is a document as stored. A deletion leaves one without a value, so
@@ -53,7 +54,7 @@ func nextRank(rank int64, exists bool, caller Caller, now time.Time) int64 {
 // newCollection mirrors a table. splitOf gives the id of the split whose
 // routing a document bears on, or "".
 func newCollection[T any](c *Control, table string, splitOf func(*T) string) *collection[T] {
-	l := &collection[T]{c: c, table: table, splitOf: splitOf, documents: map[string]document[T]{}}
+	l := &collection[T]{c: c, table: table, splitOf: splitOf, documents: map[string]document[T]{}, bySplit: map[string]map[string]*T{}}
 	c.mirror.tables[table] = l
 	return l
 }
@@ -72,6 +73,13 @@ func (l *collection[T]) get(id string) (*T, bool) {
 
 // all returns the documents in no particular order.
 func (l *collection[T]) all() []*T { return l.within(nil) }
+
+// of returns the documents that bear on a split, in no particular order.
+func (l *collection[T]) of(splitID string) []*T {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return slices.Collect(maps.Values(l.bySplit[splitID]))
+}
 
 // within is like all, and includes what tx has changed so far.
 func (l *collection[T]) within(tx *tx) []*T {
@@ -145,6 +153,16 @@ func (l *collection[T]) absorb(item store.Item) (newer []byte) {
 	}
 	l.mu.Lock()
 	l.documents[item.Key] = d
+	if held.value != nil {
+		delete(l.bySplit[l.splitOf(held.value)], item.Key)
+	}
+	if d.value != nil {
+		id := l.splitOf(d.value)
+		if l.bySplit[id] == nil {
+			l.bySplit[id] = map[string]*T{}
+		}
+		l.bySplit[id][item.Key] = d.value
+	}
 	l.mu.Unlock()
 	for _, value := range []*T{held.value, d.value} {
 		if value != nil {

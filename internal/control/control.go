@@ -59,6 +59,11 @@ type Control struct {
 
 	experiments *collection[experiment.Experiment]
 
+	proposals     *collection[proposalState]
+	trials        trials
+	evidenceClock *collection[evidenceClock]
+	evidence      evidenceIndex
+
 	comparisons *collection[ComparisonJob]
 	liveJudge   liveJudge
 

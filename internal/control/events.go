@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"log/slog"
 	"strings"
 	"time"
 
-	"github.com/turnout-gateway/turnout/internal/store"
 	"github.com/turnout-gateway/turnout/internal/telemetry"
 )
 
@@ -82,18 +80,9 @@ func (c *Control) Events(ctx context.Context, ref string, q ListQuery) (Page[Eve
 	if err != nil {
 		return Page[Event]{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
-	items, err := c.store.Scan(ctx, store.Range{Table: eventsTable, From: s.ID + "/", To: s.ID + "0"})
+	events, err := records(ctx, c, eventsTable, s.ID, func(e *Event, key string) { e.ID = key })
 	if err != nil {
 		return Page[Event]{}, err
-	}
-	events := make([]Event, len(items))
-	for i, item := range items {
-		if err := json.Unmarshal(item.Value, &events[i]); err != nil {
-			return Page[Event]{}, fmt.Errorf("read event %s: %w", item.Key, err)
-		}
-		events[i].ID = strings.TrimPrefix(item.Key, s.ID+"/")
 	}
 	return eventListing.page(events, q)
 }

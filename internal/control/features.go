@@ -38,4 +38,6 @@ func (c *Control) addFeatures() {
 	c.addCanaries()
 	c.addBandits()
 	c.addExperiments()
+	c.addEvidence()
+	c.addProposals() // last: a trial wraps the route that the others have shaped
 }

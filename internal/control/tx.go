@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -122,6 +123,21 @@ func record[T any](tx *tx, table, prefix string, value T) {
 	tx.err = errors.Join(tx.err, err)
 	key := fmt.Sprintf("%s%016x%06x%.6s", prefix, tx.now.UnixNano(), len(tx.records), tx.c.replica)
 	tx.write(store.Write{Table: table, Key: key, Value: data})
+}
+
+// records reads back what record stored under an owner's id and a slash, the oldest first.
+func records[T any](ctx context.Context, c *Control, table, owner string, name func(value *T, key string)) ([]T, error) {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	items, err := c.store.Scan(ctx, store.Range{Table: table, From: owner + "/", To: owner + "0"})
+	values := make([]T, len(items))
+	for i, item := range items {
+		if err := json.Unmarshal(item.Value, &values[i]); err != nil {
+			return nil, fmt.Errorf("read %s %s: %w", table, item.Key, err)
+		}
+		name(&values[i], item.Key[len(owner)+1:])
+	}
+	return values, err
 }
 
 // changeSplit updates one split and returns its new API form.

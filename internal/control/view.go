@@ -33,6 +33,7 @@ type Split struct {
 	Warnings     []string      `json:"warnings,omitempty" doc:"What keeps the split from doing its job, and what to do about it."`
 
 	JudgeStatus *JudgeStatus `json:"judge_status,omitempty"`
+	Proposal    string       `json:"proposal,omitempty" doc:"The id of a proposal that is in its grace period or running on this split."`
 }
 
 // Variant is a variant as the API shows it.

@@ -1,0 +1,100 @@
+package proposal
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/turnout-gateway/turnout/internal/split"
+)
+
+// Arms name the two values, in the API and as variants on live traffic.
+var Arms = [2]string{"variant_a", "variant_b"}
+
+// Values returns the two values in the order of Arms.
+func (i *Idea) Values() [2]json.RawMessage { return [2]json.RawMessage{i.VariantA, i.VariantB} }
+
+// sampling lists the parameters that shape an answer and can reach nothing else.
+var sampling = []string{
+	"temperature", "top_p", "top_k", "min_p", "typical_p", "seed", "stop", "stop_sequences",
+	"frequency_penalty", "presence_penalty", "repetition_penalty", "repeat_penalty",
+	"max_tokens", "max_completion_tokens", "max_output_tokens", "reasoning_effort", "verbosity",
+}
+
+var textParams = []string{"model", "system_prompt", "template"}
+
+// LiveParam returns the parameter as it is spelt on the wire, if it may be
+// tried on live traffic: by the built-in list, or by also.
+func (i *Idea) LiveParam(also []string) (string, error) {
+	known := slices.Concat(textParams, sampling, also)
+	if at := slices.IndexFunc(known, func(name string) bool { return squash(name) == squash(i.Param) }); at >= 0 {
+		return known[at], nil
+	}
+	return "", fmt.Errorf("%q may not be tried on live traffic unless the file's proposals.allowed names it: %s", i.Param, split.Hint(i.Param, known))
+}
+
+// Trial returns a split of one variant as it runs under the idea: divided
+// evenly between the two values.
+func (i *Idea) Trial(base *split.Spec) (*split.Spec, split.Problems) {
+	trial := *base
+	trial.Strategy, trial.Variants, trial.Experiments = split.Uniform, nil, nil
+	trial.Rules, trial.Bandit, trial.Canary = nil, nil, nil
+	var ps split.Problems
+	for n, value := range i.Values() {
+		v, err := i.Apply(base.Variants[0], value)
+		ps.Check(err, Arms[n])
+		v.Name, v.Control, v.Weight = Arms[n], false, nil
+		trial.Variants = append(trial.Variants, v)
+	}
+	return &trial, ps
+}
+
+// Apply returns the variant with the parameter set to value. Null changes nothing.
+func (i *Idea) Apply(v split.Variant, value json.RawMessage) (split.Variant, error) {
+	parsed := gjson.ParseBytes(value)
+	if parsed.Type == gjson.Null {
+		return v, nil
+	}
+	if err := checkKind(i.Param, parsed); err != nil {
+		return v, err
+	}
+	v.Set = maps.Clone(v.Set)
+	delete(v.Set, i.Param)
+	v.Unset = slices.DeleteFunc(slices.Clone(v.Unset), func(key string) bool { return key == i.Param })
+	switch i.Param {
+	case "model":
+		v.Model = parsed.Str
+	case "system_prompt":
+		v.SystemPrompt = parsed.Str
+	case "template":
+		v.Template = parsed.Str
+	default:
+		if v.Set == nil {
+			v.Set = map[string]json.RawMessage{}
+		}
+		v.Set[i.Param] = value
+	}
+	return v, nil
+}
+
+// checkKind catches a value that every backend would refuse, before half of the traffic shows it.
+func checkKind(param string, value gjson.Result) error {
+	isText := func(v gjson.Result) bool { return v.Str != "" }
+	switch {
+	case slices.Contains(textParams, param), param == "reasoning_effort", param == "verbosity":
+		if !isText(value) {
+			return fmt.Errorf("%s takes a text that is not empty", param)
+		}
+	case param == "stop", param == "stop_sequences":
+		if value.IsObject() || slices.ContainsFunc(value.Array(), func(v gjson.Result) bool { return !isText(v) }) {
+			return errors.New("takes a text or a list of texts")
+		}
+	case slices.Contains(sampling, param) && value.Type != gjson.Number:
+		return fmt.Errorf("%s takes a number, without quotes", param)
+	}
+	return nil
+}
