@@ -52,15 +52,21 @@ func (b *bench) startGateway(o gatewayOptions) (*gateway, error) {
 		return nil, err
 	}
 	cmd := b.pinned(cmp.Or(o.cores, proxyCore), binary, "serve", "-c", filepath.Join(dir, "config.yaml"))
-	// The caller's own collector must not hear from a benchmark.
-	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "OTEL_") })
-	cmd.Env = slices.Concat(inherited, o.env, b.env)
+	cmd.Env = b.gatewayEnv(o.env)
 	p, err := b.serve(cmd, admin)
 	if err != nil {
 		return nil, err
 	}
 	g := &gateway{process: p, addr: addr, admin: "http://" + admin}
 	return g, p.await(func() error { return b.call(http.MethodGet, g.admin+"/readyz", nil, nil) })
+}
+
+// gatewayEnv leaves out the caller's own settings, which could name a real store or collector.
+func (b *bench) gatewayEnv(extra []string) []string {
+	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool {
+		return strings.HasPrefix(v, "OTEL_") || strings.HasPrefix(v, "GATEWAY_")
+	})
+	return slices.Concat(inherited, extra, b.env)
 }
 
 // call sends body, if any, and decodes the JSON answer into answer, if any.

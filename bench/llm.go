@@ -55,7 +55,7 @@ func llmLongStreams(b *bench) error {
 		const streams = 5
 		var peak int64
 		for range streams {
-			if err := b.call(http.MethodPost, "http://"+p.addr+chatPath, []byte(`{"stream":true,`+chatBody(1000)[1:]), nil); err != nil {
+			if err := b.call(http.MethodPost, "http://"+p.addr+chatPath, []byte(`{"stream":true,"user":"ann",`+chatBody(1000)[1:]), nil); err != nil {
 				return err
 			}
 			_, memory := usageOf(p.processes...)

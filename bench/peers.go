@@ -123,7 +123,7 @@ func (b *bench) nginxModules() string {
 func (b *bench) printVersions() {
 	var found []string
 	for _, command := range [][]string{{"nginx", "-v"}, {"haproxy", "-v"}, {"traefik", "version"}, {"caddy", "version"}, {"redis-server", "-v"}} {
-		if out, err := exec.CommandContext(b.ctx, command[0], command[1]).CombinedOutput(); err == nil { //nolint:gosec // listed above
+		if out, err := exec.CommandContext(b.ctx, command[0], command[1]).CombinedOutput(); err == nil {
 			found = append(found, command[0]+" "+string(regexp.MustCompile(`\d+\.\d+\.\d+`).Find(out)))
 		}
 	}

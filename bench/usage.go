@@ -19,7 +19,7 @@ var (
 
 // procField returns what pattern captures in a file of /proc, or "".
 func procField(path string, pattern *regexp.Regexp) string {
-	text, _ := os.ReadFile(path) //nolint:gosec // a path under /proc, whose process may be gone
+	text, _ := os.ReadFile(path)
 	if match := pattern.FindSubmatch(text); match != nil {
 		return string(match[1])
 	}
@@ -53,7 +53,7 @@ func usageOf(processes ...*process) (cpu time.Duration, memory int64) {
 		for _, pid := range p.family() {
 			// The id of a process's CPU clock, as clock_getcpuclockid makes it.
 			var spent unix.Timespec
-			if unix.ClockGettime(int32(^pid<<3|2), &spent) == nil { //nolint:gosec // pids have 22 bits
+			if unix.ClockGettime(int32(^pid<<3|2), &spent) == nil {
 				cpu += time.Duration(spent.Nano())
 			}
 			kb, _ := strconv.ParseInt(procField(fmt.Sprintf("/proc/%d/smaps_rollup", pid), pssLine), 10, 64)

@@ -61,7 +61,7 @@ func sendLoad(args []string) {
 		check(unix.Connect(fd, at))
 		p.watch(unix.EPOLL_CTL_ADD, fd, unix.EPOLLIN)
 		c := &call{fd: fd}
-		p.calls[int32(fd)], p.idle = c, append(p.idle, c) //nolint:gosec // descriptors are small
+		p.calls[int32(fd)], p.idle = c, append(p.idle, c)
 	}
 	p.run()
 	slices.Sort(p.latencies)

@@ -21,12 +21,11 @@ type poller struct {
 func newPoller() *poller { return &poller{fd: must(unix.EpollCreate1(0))} }
 
 func (p *poller) watch(op, fd int, events uint32) {
-	check(unix.EpollCtl(p.fd, op, fd, &unix.EpollEvent{Events: events, Fd: int32(fd)})) //nolint:gosec // descriptors are small
+	check(unix.EpollCtl(p.fd, op, fd, &unix.EpollEvent{Events: events, Fd: int32(fd)}))
 }
 
 // wait returns the descriptors that are ready within the timeout, which is endless when negative.
 func (p *poller) wait(milliseconds int) []unix.EpollEvent {
-	//nolint:gosec // the kernel fills the array
 	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.fd), uintptr(unsafe.Pointer(&p.events)), uintptr(len(p.events)), uintptr(milliseconds), 0, 0)
 	if errno != 0 {
 		return nil
@@ -49,7 +48,6 @@ func write(fd int, data []byte) (rest []byte) {
 	return data[n:]
 }
 
-//nolint:gosec // the kernel reads or fills the slice
 func transfer(call uintptr, fd int, data []byte, flags uintptr) (int, unix.Errno) {
 	n, _, errno := unix.RawSyscall6(call, uintptr(fd), uintptr(unsafe.Pointer(&data[0])), uintptr(len(data)), flags|unix.MSG_DONTWAIT, 0, 0)
 	if errno != 0 {
