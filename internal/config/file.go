@@ -15,7 +15,7 @@ type File struct {
 	ClientKeys     []string       `json:"client_keys,omitempty" doc:"Keys that clients must present as a bearer token, x-api-key or api-key."`
 	AllowAnonymous bool           `json:"allow_anonymous,omitempty" doc:"Let clients without a key spend the backends' keys, even off loopback."`
 	AllowedOrigins []string       `json:"allowed_origins,omitempty" doc:"Web origins that may call the traffic port, such as https://app.example.com."`
-	AllowedHosts   []string       `json:"allowed_hosts,omitempty" doc:"Host names beside localhost that a port on loopback answers to."`
+	AllowedHosts   []string       `json:"allowed_hosts,omitempty" doc:"Host names beside localhost that a port without keys or tokens answers to."`
 	Limits         Limits         `json:"limits,omitzero"`
 	DrainTimeout   split.Duration `json:"drain_timeout,omitempty" doc:"How long a stop waits for requests in flight. Default 30s."`
 

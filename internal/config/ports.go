@@ -127,7 +127,7 @@ func (f *File) checkCallers() split.Problems {
 		}
 	}
 	for i, host := range f.AllowedHosts {
-		if host == "" || strings.ContainsAny(host, "/*?@ ") {
+		if host == "" || host != "*" && strings.ContainsAny(host, "/*?@ ") {
 			ps.Check(errors.New("must be a host name alone, such as gateway.example.com"), "allowed_hosts", strconv.Itoa(i))
 		}
 	}

@@ -14,7 +14,7 @@ import (
 const (
 	genAIDuration   = "gen_ai.client.operation.duration"
 	genAIFirstChunk = "gen_ai.client.operation.time_to_first_chunk"
-	genAITokenUsage = "gen_ai.client.token.usage" //nolint:gosec // a metric's name
+	genAITokenUsage = "gen_ai.client.token.usage"
 
 	genAIProvider     = attribute.Key("gen_ai.provider.name")
 	genAIModel        = attribute.Key("gen_ai.request.model")
