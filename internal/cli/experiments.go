@@ -35,18 +35,16 @@ func experimentsCommand() *cobra.Command {
 		call[struct{}]{
 			Use: "delete EXPERIMENT", Short: "Delete an experiment, keeping the predictions",
 			Example: "  gateway experiments delete new-model",
-			Method:  http.MethodDelete, Path: "/experiments/{id}", Query: experimentReason,
+			Method:  http.MethodDelete, Path: "/experiments/{id}", Query: withReason,
 			Show: func(p *printer, _ struct{}) { p.line("Deleted.") },
 		}.command(),
 	)
 }
 
-var experimentReason = []param{{name: "reason", usage: "why, for the split's events"}}
-
 func experimentAction(verb, short string) *cobra.Command {
 	return call[control.Experiment]{
 		Use: verb + " EXPERIMENT", Short: short, Example: "  gateway experiments " + verb + " new-model",
-		Method: http.MethodPost, Path: "/experiments/{id}/" + verb, Query: experimentReason, Show: showExperiment,
+		Method: http.MethodPost, Path: "/experiments/{id}/" + verb, Query: withReason, Show: showExperiment,
 	}.command()
 }
 

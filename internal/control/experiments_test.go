@@ -214,3 +214,21 @@ func TestChangedWinnerIsNotRolledOut(t *testing.T) {
 	g.Reload(strings.Replace(file, "path: /v1", "path: /v2", 1))
 	g.Admin("POST", "/experiments/new-model/rollout", "").Want(409, "since it won")
 }
+
+func TestWinnerOfACanaryOrABanditIsRolledOut(t *testing.T) {
+	t.Parallel()
+	for name, strategy := range map[string]string{"canary": "canary: {stages: [50, 100]}", "bandit": "bandit: {algorithm: epsilon_greedy, epsilon: 0.9}"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			g := apptest.Start(t, experimentFile(t)+declaredExperiment+"    "+strategy+"\n")
+			_, labels := askAsEntities(g, 0, 150)
+			g.Admin("POST", "/feedback", strings.ReplaceAll(labels, `"label":1`, `"label":0`)).Want(200)
+			g.Await("/experiments/new-model", "result.recommendation", "control")
+			g.Admin("POST", "/experiments/new-model/rollout", "").Want(200).Has("status", "completed")
+			if now, _ := askAsEntities(g, 0, 30); now["old"] != 30 {
+				t.Errorf("after the rollout the variants answered %v", now)
+			}
+			g.Admin("PATCH", "/splits/churn", `{"description":"still valid"}`).Want(200).Has("strategy", "weighted")
+		})
+	}
+}

@@ -84,14 +84,10 @@ func (c *Control) SubmitFeedback(ctx context.Context, body []byte) (*FeedbackAns
 // TrafficFeedback is SubmitFeedback in the words of the traffic port.
 func (c *Control) TrafficFeedback(body []byte) (status int, answer []byte) {
 	results, refusal := c.SubmitFeedback(context.Background(), body)
-	if refusal == nil {
-		return http.StatusOK, append(details(results), '\n')
+	if refusal != nil {
+		return refusal.Status, refusal.Body()
 	}
-	detail := map[string]string{"message": refusal.Message, "type": "invalid_request_error", "code": refusal.Code}
-	if refusal.Status == http.StatusServiceUnavailable {
-		detail["type"] = "gateway_error"
-	}
-	return refusal.Status, append(details(map[string]map[string]string{"error": detail}), '\n')
+	return http.StatusOK, append(details(results), '\n')
 }
 
 func splitFeedback(body []byte) (items []gjson.Result, single bool, refusal *proxy.Refusal) {

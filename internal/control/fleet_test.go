@@ -86,6 +86,16 @@ func TestOneReplicaLeads(t *testing.T) {
 	second.Await("/status", "leader", "true")
 }
 
+func TestFullRedisIsReported(t *testing.T) {
+	t.Parallel()
+	redis, file := onRedis(t)
+	g := apptest.Start(t, file+threeWay)
+	redis.Do("CONFIG", "SET", "maxmemory", "1")
+	g.Admin("POST", "/splits/chat/stop", "").Want(503)
+	g.Await("/status", `store.warnings.#(%"*full*")#|#`, "1")
+	g.Send("/chat", `{"user": 1}`).Want(200)
+}
+
 const halfCanary = `
   - name: rollout
     match: {path_prefix: /rollout}

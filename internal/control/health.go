@@ -16,9 +16,14 @@ import (
 // health is how this replica and its store are doing.
 type health struct {
 	away, shared, leader atomic.Bool
-	// info is the store's description, read again after each outage.
-	info   atomic.Pointer[store.Info]
-	reload atomic.Pointer[Reload]
+	info                 atomic.Pointer[inspection]
+	reload               atomic.Pointer[Reload]
+}
+
+// inspection is the store's description, and when it was read.
+type inspection struct {
+	store.Info
+	at time.Time
 }
 
 // Degraded reports whether the store is away. Traffic is served all the same.
@@ -28,10 +33,11 @@ func (c *Control) degraded() bool { return c.health.away.Load() }
 
 func (c *Control) leading() bool { return c.health.leader.Load() && !c.degraded() }
 
-// inspectStore learns what kind of store this is, and warns of risky settings once.
+// inspectStore learns, at most once a second, what kind of store this is and
+// what is wrong with it. A warning is logged when it first appears.
 func (c *Control) inspectStore(ctx context.Context) error {
 	known := c.health.info.Load()
-	if known != nil && !c.degraded() {
+	if known != nil && time.Since(known.at) < time.Second {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
@@ -41,7 +47,7 @@ func (c *Control) inspectStore(ctx context.Context) error {
 		return err
 	}
 	c.health.shared.Store(info.Shared)
-	c.health.info.Store(&info)
+	c.health.info.Store(&inspection{info, time.Now()})
 	for _, warning := range info.Warnings {
 		if known == nil || !slices.Contains(known.Warnings, warning) {
 			c.log.Warn(warning)

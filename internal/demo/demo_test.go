@@ -77,7 +77,7 @@ func TestTheDemoRunsOnTakenPortsAndLeavesNothing(t *testing.T) {
 	if err != nil || r.predictionID == "" || !strings.Contains(r.get("choices.0.message.content").Str, "label") {
 		t.Errorf("the curl line got %s, %v", r.body, err)
 	}
-	out.await(t, `The comparison is done: .*concise`)
+	out.await(t, `comparison.* concise is better`)
 	for path, figure := range map[string]string{
 		"fraud-score/metrics":     "variants.v13.fallbacks",
 		"search-ranker/metrics":   "variants.distilled.successes",

@@ -39,7 +39,7 @@ type model struct {
 
 var models = map[string]model{
 	"fraud-v12":       {latency: 22 * time.Millisecond, failures: 0.002, predict: score},
-	"fraud-v13":       {latency: 20 * time.Millisecond, failures: 0.25, predict: score},
+	"fraud-v13":       {latency: 20 * time.Millisecond, failures: 0.15, predict: score},
 	"cross-encoder":   {latency: 85 * time.Millisecond, failures: 0.003, predict: score},
 	"distilled":       {latency: 38 * time.Millisecond, predict: score},
 	"best-sellers":    {latency: 6 * time.Millisecond, predict: recommend(0)},

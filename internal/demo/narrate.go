@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -44,7 +43,11 @@ func (s *stage) narrateEvents(ctx context.Context, split string) {
 		for _, event := range slices.Backward(page.get("items").Array()) {
 			if id := event.Get("id").Str; !told[id] && event.Get("actor").Str != "file" {
 				told[id] = true
-				s.tell(split, "%s", strings.TrimSpace(event.Get("message").Str+" "+event.Get("reason").Str))
+				text := event.Get("message").Str
+				if reason := event.Get("reason").Str; reason != "" {
+					text += " Why: " + reason
+				}
+				s.tell(split, "%s", text)
 			}
 		}
 	}

@@ -100,7 +100,7 @@ func followBandit(ctx context.Context, s *stage, split string) error {
 }
 
 func followExperiment(ctx context.Context, s *stage, split string) error {
-	if _, err := s.await(ctx, "/splits/"+split+"/experiments", func(r reply) bool { return r.get("items.0.status").Str == "concluded" }); err != nil {
+	if _, err := s.await(ctx, "/splits/"+split+"/experiments", func(r reply) bool { return r.get("items.0.status").Str == "completed" }); err != nil {
 		return err
 	}
 	r, err := s.api(ctx, http.MethodGet, "/splits/"+split+"/metrics", nil)
@@ -119,16 +119,8 @@ func comparePrompts(ctx context.Context, s *stage, split string) error {
 	for i, t := range topics {
 		scenarios[i] = t.question
 	}
-	job, err := s.api(ctx, http.MethodPost, "/comparisons", fmt.Appendf(nil, `{"split": %q, "scenarios": %s}`, split, encode(scenarios)))
-	if err != nil {
-		return err
-	}
-	r, err := s.await(ctx, "/comparisons/"+job.get("id").Str, func(r reply) bool { return r.get("status").Str != "running" })
-	if err != nil {
-		return err
-	}
-	s.tell(split, "The comparison is done: %s", r.get("summary").Str)
-	return nil
+	_, err := s.api(ctx, http.MethodPost, "/comparisons", fmt.Appendf(nil, `{"split": %q, "scenarios": %s}`, split, encode(scenarios)))
+	return err
 }
 
 func followShadow(ctx context.Context, s *stage, split string) error {

@@ -26,14 +26,14 @@ type Design struct {
 // Analysis is what an experiment's evidence shows. Nil means unknown.
 type Analysis struct {
 	Verdict
-	PrimaryMetric       split.Metric     `json:"primary_metric"`
-	Control             VariantResult    `json:"control"`
-	Treatments          []VariantResult  `json:"treatments"`
-	OtherMetrics        []MetricResult   `json:"other_metrics" doc:"Every other metric that has data. They decide nothing."`
+	PrimaryMetric       split.Metric    `json:"primary_metric"`
+	Control             VariantResult   `json:"control"`
+	Treatments          []VariantResult `json:"treatments"`
+	OtherMetrics        []MetricResult  `json:"other_metrics" doc:"Every other metric that has data. They decide nothing."`
 	Traffic             []Participation `json:"traffic" doc:"The control, then the treatments."`
-	SampleRatioMismatch bool             `json:"sample_ratio_mismatch"`
-	Progress            Progress         `json:"progress"`
-	Notes               []string         `json:"notes" doc:"What to bear in mind when reading the figures."`
+	SampleRatioMismatch bool            `json:"sample_ratio_mismatch"`
+	Progress            Progress        `json:"progress"`
+	Notes               []string        `json:"notes" doc:"What to bear in mind when reading the figures."`
 	// Due says why a running experiment should conclude now, or is empty.
 	Due string `json:"-"`
 }

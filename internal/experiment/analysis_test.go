@@ -85,7 +85,9 @@ func ending(outcome split.Outcome, percent int) script {
 func failing(percent int) script { return ending(split.Error, percent) }
 
 func taking(ms int) script {
-	return func(i int, p *split.Prediction, _ *split.Feedback) { p.Latency = time.Duration(ms+i%3-1) * time.Millisecond }
+	return func(i int, p *split.Prediction, _ *split.Feedback) {
+		p.Latency = time.Duration(ms+i%3-1) * time.Millisecond
+	}
 }
 
 // analyse checks the winner ("" for none) and the words of the reason.
@@ -320,7 +322,8 @@ func TestEstimateOfTheTimeLeftComesTrue(t *testing.T) {
 	minute()
 	minute()
 	early, from := minute().Progress, tr.now
-	for minute().Winner == nil {
+	for a := minute(); a.Winner == nil; {
+		a = minute()
 	}
 	near(t, "the time left", early.SecondsLeft, tr.now.Sub(from).Seconds(), 0.3*tr.now.Sub(from).Seconds())
 	if early.EndsBy != "verdict" || early.Fraction <= 0 || early.Fraction >= 1 {

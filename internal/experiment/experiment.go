@@ -127,5 +127,8 @@ func (e *Experiment) Uphold(a *Analysis) {
 		a.Notes = append(a.Notes, fmt.Sprintf("The experiment concluded for %s, but later feedback put %s ahead.", winner, *a.Leader))
 		return
 	}
-	a.Verdict = *e.Conclusion
+	if a.Winner == nil {
+		a.Verdict = *e.Conclusion
+		a.Reason = "As concluded, before the latest feedback: " + a.Reason
+	}
 }

@@ -203,7 +203,7 @@ func (m *measure) uncompared(arm int) VariantResult {
 
 func (m *measure) zTest(arm int) *ZTest {
 	own, control := m.all[arm], m.all[0]
-	if m.metric.LowerIsBetter() || m.metric == split.MetricReward && !(binary(own) && binary(control)) {
+	if m.metric.LowerIsBetter() || m.metric == split.MetricReward && (!binary(own) || !binary(control)) {
 		return nil
 	}
 	z, p := stats.TwoProportions(own.Mean(), float64(own.Count), control.Mean(), float64(control.Count))

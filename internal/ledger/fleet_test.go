@@ -67,23 +67,23 @@ func TestFullRedisIsSweptAndCountingGoesOn(t *testing.T) {
 	t.Parallel()
 	server, plan := testenv.StartRedis(t), planOf("s")
 	l := openReplica(t, server)
-	fill := func(count int) {
-		for range count {
-			p := plain(plan)
-			p.Entity = make([]byte, MaxEntity)
-			serve(l, p)
-		}
+	for i := range 12 {
+		p := plain(planOf(fmt.Sprint(i)))
+		p.Time, p.RecordBodies = p.Time.Add(time.Duration(i-60)*time.Second), true
+		p.Request, p.Response = make([]byte, MaxBody), make([]byte, MaxBody)
+		serve(l, p)
 	}
-	fill(12_000)
 	settle(t, l)
 	kill(l)
-	fill(100)
+	for range 1000 {
+		serve(l, plain(plan))
+	}
 	check(t, l.flusher.flush(t.Context()))
 	used := regexp.MustCompile(`used_memory:(\d+)`).FindStringSubmatch(fmt.Sprint(server.Do("INFO", "memory")))[1]
-	server.Do("CONFIG", "SET", "maxmemory", must(strconv.Atoi(used))-500_000)
+	server.Do("CONFIG", "SET", "maxmemory", must(strconv.Atoi(used))-2*MaxBody)
 	l.folder.leaseDue = time.Now().Add(time.Hour)
 	settle(t, l)
-	if got := totals(t, l, plan).Requests; got != 12_100 || !l.Health().Shortened || l.Health().Stored < 1_000_000 {
+	if got := totals(t, l, plan).Requests; got != 1000 || !l.Health().Shortened || l.Health().Stored < minRoom/2 {
 		t.Errorf("%d requests and %+v", got, l.Health())
 	}
 }

@@ -19,7 +19,11 @@ const (
 	// cost a few percent of a core. maxRest bounds how far other replicas lag.
 	restPerWrite = 500 * time.Microsecond
 	maxRest      = 5 * time.Second
-	foldTimeout  = 20 * time.Second
+	// A page costs the same to join for one item of feedback as for many, so a
+	// rest after joining many pages lets feedback gather. It must show within a second.
+	restPerJoin = time.Millisecond
+	maxJoinRest = 400 * time.Millisecond
+	foldTimeout = 20 * time.Second
 )
 
 // folder counts and files the journal. The lease only saves work: a commit
@@ -31,8 +35,10 @@ type folder struct {
 	// fold is nil unless this replica is folding.
 	fold      *fold
 	leaseDue  time.Time
+	readDue   time.Time
 	commitDue time.Time
 	sweepDue  time.Time
+	behind    bool // the last read did not reach the end of the journal
 	// unsure is a commit that may have been applied. It is sent until that is known.
 	unsure  *store.Batch
 	commits uint64
@@ -106,14 +112,23 @@ func (f *folder) work(ctx context.Context, hurry bool) (bool, error) {
 	if more, err := f.sweep(ctx); more || err != nil {
 		return more, err
 	}
-	more, err := f.read(ctx)
-	if err == nil {
-		err = f.fold.join(ctx)
+	if !hurry && !f.behind && time.Now().Before(f.readDue) {
+		return false, nil
 	}
-	waiting := f.fold.uncommitted
-	if err == nil && waiting > 0 && (waiting >= maxUncommitted || !more && (hurry || !time.Now().Before(f.commitDue))) {
+	more, err := f.read(ctx)
+	f.behind = more
+	full := f.fold.uncommitted >= maxUncommitted
+	if err != nil || more && !full {
+		return more, err
+	}
+	joined := len(f.fold.unjoined)
+	if err := f.fold.join(ctx); err != nil {
+		return false, err
+	}
+	if f.fold.uncommitted > 0 && (full || hurry || !time.Now().Before(f.commitDue)) {
 		err = f.commitWith(ctx, f.fold.writes)
 	}
+	f.readDue = time.Now().Add(min(time.Duration(joined)*restPerJoin, maxJoinRest))
 	return more, err
 }
 

@@ -15,6 +15,8 @@ const (
 	sweepTicks = 300
 	// sweepLimit is about how many documents of pages, and of sheets, one commit deletes.
 	sweepLimit = 256
+	// minRoom is kept even in a store that something else has filled, where deleting it would not help.
+	minRoom = 16 << 20
 )
 
 // noteRoom sets the size cap in force. What predictions take now counts as room for them.
@@ -25,7 +27,7 @@ func (f *folder) noteRoom(info store.Info) {
 	}
 	limit = cmp.Or(f.options.MaxSize, limit)
 	if info.Free >= 0 {
-		limit = min(limit, (info.Free+f.seen.Load().Bytes)/2)
+		limit = min(limit, max(minRoom, (info.Free+f.seen.Load().Bytes)/2))
 	}
 	f.maxSize.Store(limit)
 	f.unshared.Store(!info.Shared)

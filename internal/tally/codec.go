@@ -70,16 +70,18 @@ func appendCells(dst []byte, cells []float64) []byte {
 			continue
 		}
 		if zeros > 0 {
-			dst, zeros = binary.AppendUvarint(dst, zeros<<tagBits|tagZeros), 0
+			dst, zeros = binary.AppendUvarint(dst, cellToken(tagZeros, zeros)), 0
 		}
 		if math.Abs(v) <= 1<<53 && v == float64(int64(v)) {
-			dst = binary.AppendUvarint(dst, zigzag(int64(v))<<tagBits|tagInteger)
+			dst = binary.AppendUvarint(dst, cellToken(tagInteger, zigzag(int64(v))))
 		} else {
 			dst = binary.LittleEndian.AppendUint64(append(dst, tagFloat), math.Float64bits(v))
 		}
 	}
 	return dst
 }
+
+func cellToken(tag, value uint64) uint64 { return value<<tagBits | tag }
 
 func zigzag(n int64) uint64   { return uint64(n<<1 ^ n>>63) }
 func unzigzag(u uint64) int64 { return int64(u>>1) ^ -int64(u&1) }
