@@ -6,13 +6,13 @@ import (
 	"crypto/subtle"
 	"fmt"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/turnout-gateway/turnout/internal/config"
 	"github.com/turnout-gateway/turnout/internal/control"
+	"github.com/turnout-gateway/turnout/internal/routing"
 )
 
 // roles are in rising order of rights.
@@ -21,7 +21,7 @@ var roles = []config.Role{config.RoleViewer, config.RoleAgent, config.RoleAdmin}
 // access says who may use the port. It is immutable.
 type access struct {
 	tokens []token
-	hosts  []string
+	hosts  routing.Hosts
 }
 
 // token holds a digest, so that comparing takes the same time for any length.
@@ -32,7 +32,7 @@ type token struct {
 
 // Reload puts the tokens and hosts of file into force.
 func (s *Server) Reload(file *config.File) {
-	a := &access{hosts: file.AllowedHosts}
+	a := &access{hosts: routing.NewHosts(file.AllowedHosts)}
 	for _, t := range file.Admin.Tokens {
 		caller := control.Caller{Name: cmp.Or(t.Name, string(t.Role)), Role: t.Role}
 		a.tokens = append(a.tokens, token{sha256.Sum256([]byte(t.Token)), caller})
@@ -86,7 +86,7 @@ func (s *Server) require(role config.Role, next http.Handler) http.Handler {
 // Such a page either shows its Origin, or has pointed a name of its own at this
 // address. The second is harmless once tokens are needed, since it has none.
 func (a *access) checkBrowser(r *http.Request) string {
-	if len(a.tokens) == 0 && !a.answersTo(r.Host) {
+	if len(a.tokens) == 0 && !a.hosts.Allow([]byte(r.Host)) {
 		return "this Host is not allowed: use localhost or an IP address, or add it to allowed_hosts"
 	}
 	// The browser's own word holds behind a proxy that rewrites Host.
@@ -98,14 +98,4 @@ func (a *access) checkBrowser(r *http.Request) string {
 		return "a web page of another Origin may not call the admin port"
 	}
 	return ""
-}
-
-func (a *access) answersTo(host string) bool {
-	name := strings.ToLower(strings.TrimSuffix((&url.URL{Host: host}).Hostname(), "."))
-	if _, err := netip.ParseAddr(name); err == nil || name == "" || name == "localhost" || strings.HasSuffix(name, ".localhost") {
-		return true
-	}
-	return slices.ContainsFunc(a.hosts, func(allowed string) bool {
-		return allowed == "*" || strings.EqualFold(allowed, name) || strings.EqualFold(allowed, host)
-	})
 }

@@ -93,9 +93,9 @@ func TestCredentialsGoOnlyWhereTheClientMeant(t *testing.T) {
 	} {
 		r.Publish(r.compile(`"backends": {"a": {"url": %q %s}, "b": {"url": %q %s}}, "splits": [{"name": "s", "variants": [
 			{"name": "control", "backend": "a", "weight": 0}, {"name": "candidate", "backend": "b", "weight": 1}]}]`, home, c.controlKeys, c.url, c.keys))
-		a := r.post("/?api_key=mine&n=1", "", "Authorization", "Bearer mine", "Cookie", "mine", "X-Api-Key", "mine")
+		a := r.post("/models/m:generateContent?key=mine&api_key=mine&n=1", "", "Authorization", "Bearer mine", "Cookie", "mine", "X-Api-Key", "mine")
 		got := a.seen(t)
-		if n := strings.Count(a.body, "mine"); (n == 4) != c.passed || (n == 0) == c.passed || got.Header.Get("Authorization") != c.authorization || !strings.HasSuffix(got.Target, "n=1") {
+		if n := strings.Count(a.body, "mine"); (n == 5) != c.passed || (n == 0) == c.passed || got.Header.Get("Authorization") != c.authorization || !strings.HasSuffix(got.Target, "n=1") {
 			t.Errorf("%s got %s %v", name, got.Target, got.Header)
 		}
 	}

@@ -3,13 +3,10 @@ package proxy
 import (
 	"bytes"
 	"crypto/sha256"
-	"net/netip"
 	"slices"
 	"strings"
 
 	"github.com/valyala/fasthttp"
-
-	"github.com/turnout-gateway/turnout/internal/routing"
 )
 
 // receive checks a request and reads its body.
@@ -76,8 +73,7 @@ func (x *exchange) admit() error {
 		}
 		return errKey
 	}
-	// A page can point its own name at this machine, and is then "same origin".
-	if x.client.from.loopback && !t.knowsHost(x.in.Host) {
+	if x.client.from.loopback && !t.hosts.Allow(x.in.Host) {
 		return errHost
 	}
 	origin := x.in.Header("Origin")
@@ -88,23 +84,12 @@ func (x *exchange) admit() error {
 		return nil
 	}
 	_, originHost, _ := bytes.Cut(origin, []byte("://"))
-	if (bytes.EqualFold(originHost, x.in.Host) && t.knowsHost(x.in.Host)) || slices.ContainsFunc(t.AllowedOrigins, func(allowed string) bool {
+	if (bytes.EqualFold(originHost, x.in.Host) && t.hosts.Allow(x.in.Host)) || slices.ContainsFunc(t.AllowedOrigins, func(allowed string) bool {
 		return allowed == "*" || strings.EqualFold(strings.TrimSuffix(allowed, "/"), string(origin))
 	}) {
 		return nil
 	}
 	return errOrigin
-}
-
-// knowsHost reports whether a Host header is one that no stranger's DNS controls.
-func (t *table) knowsHost(host []byte) bool {
-	name := routing.Hostname(host)
-	if string(name) == "127.0.0.1" || string(name) == "localhost" || t.hosts[string(name)] || t.hosts["*"] {
-		return true
-	}
-	lower := strings.ToLower(string(name))
-	_, err := netip.ParseAddr(strings.Trim(lower, "[]"))
-	return err == nil || lower == "" || t.hosts[lower] || strings.HasSuffix("."+lower, ".localhost")
 }
 
 func isKeyHeader(name []byte) bool {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"slices"
-	"strings"
 
 	"github.com/turnout-gateway/turnout/internal/protocol"
 	"github.com/turnout-gateway/turnout/internal/routing"
@@ -41,7 +40,7 @@ type table struct {
 	unmatched *target // nil without a default backend
 	// keys holds the digests of the gateway's own secrets, true for client keys.
 	keys  map[[sha256.Size]byte]bool
-	hosts map[string]bool
+	hosts routing.Hosts
 }
 
 type route struct {
@@ -69,7 +68,7 @@ type target struct {
 func (p *Proxy) Publish(given Table) {
 	given.MaxBody = cmp.Or(given.MaxBody, defaultMaxBody)
 	given.MaxHeld = cmp.Or(given.MaxHeld, defaultMaxHeld)
-	t := &table{Table: given, keys: map[[sha256.Size]byte]bool{}, hosts: map[string]bool{}}
+	t := &table{Table: given, keys: map[[sha256.Size]byte]bool{}}
 	for _, token := range t.AdminTokens {
 		t.keys[sha256.Sum256([]byte(token))] = false
 	}
@@ -95,9 +94,7 @@ func (p *Proxy) Publish(given Table) {
 		hosts = append(hosts, compiled.Spec.Match.Host)
 	}
 	t.matcher = routing.NewMatcher(matches)
-	for _, host := range hosts {
-		t.hosts[strings.ToLower(string(routing.Hostname([]byte(host))))] = true
-	}
+	t.hosts = routing.NewHosts(hosts)
 	if b := t.Backends[t.DefaultBackend]; b != nil {
 		t.unmatched = new(p.newTarget(b, b, telemetry.Labels{}))
 	}

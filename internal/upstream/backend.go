@@ -166,7 +166,7 @@ func (b *Backend) appendQuery(dst []byte, t Target) []byte {
 	}
 	for pair := range bytes.SplitSeq(t.Query[1:], []byte("&")) {
 		name, _, _ := bytes.Cut(pair, []byte("="))
-		if slices.Contains(b.queryNames, string(name)) || (t.Anonymous && isCredentialParameter(name)) {
+		if slices.Contains(b.queryNames, string(name)) || (t.Anonymous && isCredentialParameter(name, t.Path)) {
 			continue
 		}
 		dst, separator = append(append(dst, separator), pair...), '&'
@@ -190,10 +190,12 @@ func IsCredential(name []byte) bool {
 	return false
 }
 
-func isCredentialParameter(name []byte) bool {
+func isCredentialParameter(name, path []byte) bool {
 	switch string(name) {
 	case "api_key", "api-key", "apikey", "access_token":
 		return true
+	case "key": // too common a name, except in Google's calls, as in "gemini:generateContent"
+		return bytes.IndexByte(path, ':') >= 0
 	}
 	return false
 }
