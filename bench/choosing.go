@@ -15,8 +15,6 @@ import (
 	"github.com/turnout-gateway/turnout/internal/tally"
 )
 
-func init() { register("choosing", "the time to choose a variant, by strategy", choosingSuite) }
-
 const choosingFields = 10
 
 // choosingList joins the format, filled in with the number of each field.
@@ -28,7 +26,7 @@ func choosingList(format string) string {
 	return strings.Join(items, ", ")
 }
 
-func choosingSuite(b *bench) error {
+func timeChoosing(b *bench) error {
 	var rows [][]string
 	for _, c := range []struct{ name, about, keys string }{
 		{"weights", "weights", `"strategy": "uniform"`},
@@ -52,7 +50,10 @@ func choosingSuite(b *bench) error {
 		}
 		rows = append(rows, []string{c.about, strconv.FormatInt(result.NsPerOp(), 10), strconv.FormatInt(result.AllocsPerOp(), 10)})
 	}
-	printTable("Choosing among four variants, reading the request included", []string{"Strategy", "ns", "Allocations"}, rows)
+	table{
+		"Choosing a variant", "Among four variants, reading the request included, in a loop of one second.",
+		[]string{"Strategy", "ns", "Allocations"}, rows,
+	}.print()
 	return nil
 }
 

@@ -6,30 +6,21 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/turnout-gateway/turnout/internal/experiment"
 	"github.com/turnout-gateway/turnout/internal/split"
 	"github.com/turnout-gateway/turnout/internal/tally"
 )
-
-func init() {
-	register("counters", "the cost of counting a request, and of analysing an experiment", func(b *bench) error {
-		countersPerRequest(b)
-		return countersAnalysis(b)
-	})
-}
 
 // countersLoad is sticky LLM traffic at 50,000 requests a second, over even variants.
 type countersLoad struct {
 	plan        *split.Plan
 	predictions []split.Prediction
 	sheets      map[tally.Key]*tally.Sheet
-	now         time.Time
 }
 
 func countersNewLoad(variants int, counting split.Counting) *countersLoad {
 	const perFlush = 10_000
-	l := &countersLoad{plan: &split.Plan{SplitID: "s", Counting: counting}, sheets: map[tally.Key]*tally.Sheet{}, now: time.Now()}
-	odds, random := &split.Odds{}, rand.New(rand.NewPCG(1, 2)) //nolint:gosec // the load has to repeat
+	l := &countersLoad{plan: &split.Plan{SplitID: "s", Counting: counting}, sheets: map[tally.Key]*tally.Sheet{}}
+	odds, random := &split.Odds{}, rand.New(rand.NewPCG(1, 2))
 	for i := range variants {
 		name := "variant-" + strconv.Itoa(i)
 		l.plan.Arms = append(l.plan.Arms, split.Arm{Name: name, Revision: "0123456789ab"})
@@ -38,7 +29,7 @@ func countersNewLoad(variants int, counting split.Counting) *countersLoad {
 	for i := range perFlush {
 		arm, latency := random.IntN(variants), time.Duration(1e6+4e8*random.ExpFloat64())
 		l.predictions = append(l.predictions, split.Prediction{
-			Time: l.now, Plan: l.plan, Odds: odds, Arm: arm, ServedBy: arm, Reason: split.ReasonSticky,
+			Time: time.Now(), Plan: l.plan, Odds: odds, Arm: arm, ServedBy: arm, Reason: split.ReasonSticky,
 			Entity: fmt.Appendf(nil, "user-%d", i), ByEntity: true, Drawn: i%10 == 0,
 			Outcome: split.Success, Status: 200, Latency: latency, FirstByte: latency / 2,
 			Usage: split.Usage{Known: true, Input: 200, Output: random.Int64N(500)}, Cost: random.Float64() / 100, CostKnown: true,
@@ -64,7 +55,7 @@ func (l *countersLoad) count(flushes int) float64 {
 	return float64(time.Since(start).Nanoseconds()) / float64(flushes*len(l.predictions))
 }
 
-func countersPerRequest(b *bench) {
+func timeCounting(b *bench) {
 	var rows [][]string
 	for _, variants := range []int{2, 5, 10} {
 		row := []string{strconv.Itoa(variants)}
@@ -80,34 +71,8 @@ func countersPerRequest(b *bench) {
 		}
 		rows = append(rows, row)
 	}
-	printTable("Counting one request, in nanoseconds", []string{"Variants", "Plain split", "With an experiment", "And a feedback window"}, rows)
-}
-
-func countersAnalysis(b *bench) error {
-	var rows [][]string
-	for _, size := range []struct{ variants, flushes int }{{2, 1}, {2, 1000}, {10, 100}} {
-		load := countersNewLoad(size.variants, split.Counting{Experiments: []string{"e"}})
-		load.count(size.flushes)
-		stored, err := load.sheets[tally.ExperimentKey("e")].MarshalBinary()
-		if err != nil {
-			return err
-		}
-		design := experiment.Design{ID: "e", Arms: load.plan.Arms, Started: load.now, Settings: split.ExperimentSettings{
-			PrimaryMetric: split.MetricLatency, ConfidenceLevel: 0.95, MinSamplePerVariant: 100, MaxDurationDays: 1,
-		}}
-		var times []float64
-		for range 10 * b.rounds {
-			sheet, start := &tally.Sheet{}, time.Now()
-			if err := sheet.UnmarshalBinary(stored); err != nil {
-				return err
-			}
-			design.Analyse([]*tally.Sheet{sheet}, load.now.Add(time.Hour))
-			times = append(times, tally.Milliseconds(time.Since(start)))
-		}
-		rows = append(rows, []string{
-			strconv.Itoa(size.variants), figure(float64(size.flushes * len(load.predictions))), figure(float64(len(stored))), figure(median(times)),
-		})
-	}
-	printTable("Analysing an experiment from its stored counters", []string{"Variants", "Predictions", "Stored bytes", "Milliseconds"}, rows)
-	return nil
+	table{
+		"Counting a request", "Nanoseconds per request, over 500,000 sticky LLM requests. This happens off the request path.",
+		[]string{"Variants", "Plain split", "With an experiment", "And a feedback window"}, rows,
+	}.print()
 }

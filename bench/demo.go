@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-func init() { register("demo", "how long each story of `gateway demo` takes to end", timeDemo) }
+func init() { register("demo", "the demo", timeDemo) }
 
 // demoEnding is how a story should end, and the line that tells it.
 type demoEnding struct {
@@ -36,22 +36,16 @@ func timeDemo(b *bench) error {
 	if err != nil {
 		return err
 	}
-	seconds := make([][]float64, len(demoEndings))
-	for range b.rounds {
-		round, err := b.watchDemo(binary)
-		if err != nil {
-			return err
-		}
-		for i := range round {
-			seconds[i] = append(seconds[i], round[i])
-		}
+	seconds, err := b.watchDemo(binary)
+	t := table{
+		title: "Time until each story ends", header: []string{"Story", "Seconds"},
+		method: "One run of `gateway demo` on two cores, from its start to the line that tells the ending.",
 	}
-	var rows [][]string
-	for i, ending := range demoEndings {
-		rows = append(rows, []string{ending.what, figure(median(seconds[i])), figure(slices.Max(seconds[i]))})
+	for i := range seconds {
+		t.lines = append(t.lines, []string{demoEndings[i].what, figure(seconds[i])})
 	}
-	printTable(fmt.Sprintf("The demo (%d runs)", b.rounds), []string{"Story", "Median seconds", "Longest"}, rows)
-	return nil
+	t.print()
+	return err
 }
 
 func (b *bench) watchDemo(binary string) (seconds []float64, err error) {

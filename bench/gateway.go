@@ -1,11 +1,8 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -19,6 +16,9 @@ type gateway struct {
 	*process
 	// addr is the traffic port's host and port, and admin the admin port's URL.
 	addr, admin string
+	// configFile is what it was started with, and ready how long it took to answer /readyz.
+	configFile string
+	ready      time.Duration
 }
 
 // gatewayOptions say how to run a gateway.
@@ -51,14 +51,17 @@ func (b *bench) startGateway(o gatewayOptions) (*gateway, error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd := b.pinned(cmp.Or(o.cores, proxyCore), binary, "serve", "-c", filepath.Join(dir, "config.yaml"))
+	configFile := filepath.Join(dir, "config.yaml")
+	cmd := b.pinned(cmp.Or(o.cores, proxyCore), binary, "serve", "-c", configFile)
 	cmd.Env = b.gatewayEnv(o.env)
 	p, err := b.serve(cmd, admin)
 	if err != nil {
 		return nil, err
 	}
-	g := &gateway{process: p, addr: addr, admin: "http://" + admin}
-	return g, p.await(func() error { return b.call(http.MethodGet, g.admin+"/readyz", nil, nil) })
+	g := &gateway{process: p, addr: addr, admin: "http://" + admin, configFile: configFile}
+	err = p.await(func() error { return b.call(http.MethodGet, g.admin+"/readyz", nil, nil) })
+	g.ready = time.Since(p.began)
+	return g, err
 }
 
 // gatewayEnv leaves out the caller's own settings, which could name a real store or collector.
@@ -67,30 +70,6 @@ func (b *bench) gatewayEnv(extra []string) []string {
 		return strings.HasPrefix(v, "OTEL_") || strings.HasPrefix(v, "GATEWAY_")
 	})
 	return slices.Concat(inherited, extra, b.env)
-}
-
-// call sends body, if any, and decodes the JSON answer into answer, if any.
-func (b *bench) call(method, url string, body []byte, answer any) error {
-	request, err := http.NewRequestWithContext(b.ctx, method, url, bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Content-Type", "application/json")
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = response.Body.Close() }()
-	text, err := io.ReadAll(response.Body)
-	switch {
-	case err != nil:
-		return err
-	case response.StatusCode >= http.StatusMultipleChoices:
-		return fmt.Errorf("%s %s: %s: %s", method, url, response.Status, text)
-	case answer == nil:
-		return nil
-	}
-	return json.Unmarshal(text, answer)
 }
 
 // recorded is what a split's metrics say of its requests.
@@ -106,7 +85,7 @@ func (b *bench) checkRecorded(g *gateway, split string, answered, abandoned int6
 	var metrics struct{ Total recorded }
 	total := &metrics.Total
 	for deadline := time.Now().Add(10 * time.Second); total.Requests < answered && time.Now().Before(deadline); {
-		time.Sleep(150 * time.Millisecond)
+		time.Sleep(100 * time.Millisecond)
 		if err := b.call(http.MethodGet, g.admin+"/api/v1/splits/"+split+"/metrics", nil, &metrics); err != nil {
 			return err
 		}

@@ -13,15 +13,27 @@ import (
 
 // method is a way to measure a proxy and to show the result.
 type method struct {
+	// about says how, under the table's heading.
+	about    string
 	measure  func(*bench, row, *proxy) ([]float64, error)
 	tabulate func([]*entry) (header []string, lines [][]string)
 }
 
+const flatOutAbout = "wrk sends requests as fast as they are answered. The proxy and its Redis share one core, the load and the backend the other."
+
 var (
-	flatOut        = &method{measureRate, tabulateRate}
-	atFixedRate    = &method{measureLatency, tabulateLatency}
-	whileStreaming = &method{measureStreams, columns("CPU µs per event", "KB per open stream")}
-	whileIdle      = &method{measureIdle, columns("% of a core", "Memory MB")}
+	againstPeers = &method{flatOutAbout + " A lead above 1 favours the first line.", measureRate, tabulateRate(
+		[2]string{"First's lead in rate", "in CPU"}, func(first, own float64) float64 { return first / own })}
+	againstFirst = &method{flatOutAbout, measureRate, tabulateRate(
+		[2]string{"Rate against the first", "Requests per CPU second against it"}, func(first, own float64) float64 { return own / first })}
+	atFixedRate = &method{
+		"Requests leave on a fixed schedule, and each is timed from when it was due. Direct is the backend without a proxy.",
+		measureLatency, tabulateLatency,
+	}
+	whileStreaming = &method{
+		"Measured in a fresh process, from when all streams are open until the first ends. Every event must arrive.",
+		measureStreams, columns("CPU µs per event", "KB per open stream"),
+	}
 )
 
 const (
@@ -35,7 +47,7 @@ func (b *bench) warmUp(r row, p *proxy) error {
 	if r.method == whileStreaming || r.backend.delay >= time.Second {
 		return nil // no answer would come in time
 	}
-	_, err := b.drive(r, p, max(time.Second, r.duration/2))
+	_, err := b.drive(r, p, time.Second)
 	return err
 }
 
@@ -48,6 +60,9 @@ func (b *bench) drive(r row, p *proxy, d time.Duration) (driven, error) {
 	result, err := b.wrk(scheme+p.addr, r.load, d)
 	if err != nil {
 		return result, err
+	}
+	if result.Bytes < result.Requests*int64(r.backend.answerSize()) {
+		return result, fmt.Errorf("%d answers had only %d bytes", result.Requests, result.Bytes)
 	}
 	return result, b.settle(p, result.Requests, int64(r.load.connectionCount()))
 }
@@ -72,17 +87,25 @@ func measureRate(b *bench, r row, p *proxy) ([]float64, error) {
 	return []float64{result.perSecond(), spent / float64(result.Requests), 100 * spent / float64(result.Microseconds), float64(memory) / 1e6}, nil
 }
 
-func tabulateRate(entries []*entry) (header []string, lines [][]string) {
-	header, lines = columns("Requests/s", "CPU µs per request", "% of a core", "Memory MB")(entries)
-	for i, e := range entries {
-		first, own, rates := entries[0].medians(), e.medians(), e.column(0)
-		lines[i] = append(lines[i], fmt.Sprintf("%.0f%%", 100*(slices.Max(rates)-slices.Min(rates))/own[0]),
-			fmt.Sprintf("%.2fx", first[0]/own[0]), fmt.Sprintf("%.2fx", own[1]/first[1]))
-		if e.name == direct.name {
-			lines[i] = []string{e.name, lines[i][1], "", "", "", lines[i][5], "", ""}
+// tabulateRate compares each peer's rate, and its requests per CPU second, with the first's.
+func tabulateRate(names [2]string, ratio func(first, own float64) float64) func([]*entry) ([]string, [][]string) {
+	return func(entries []*entry) (header []string, lines [][]string) {
+		header, lines = columns("Requests/s", "CPU µs per request", "% of a core", "Memory MB")(entries)
+		for i, e := range entries {
+			first, own, rates := entries[0].medians(), e.medians(), e.column(0)
+			spread := ""
+			if len(rates) > 1 {
+				spread = fmt.Sprintf("%.0f%%", 100*(slices.Max(rates)-slices.Min(rates))/own[0])
+			}
+			switch lines[i] = append(lines[i], spread); {
+			case e.name == direct.name:
+				lines[i] = []string{e.name, lines[i][1], "", "", "", spread}
+			case i > 0:
+				lines[i] = append(lines[i], times(ratio(first[0], own[0])), times(ratio(1/first[1], 1/own[1])))
+			}
 		}
+		return append(header, "Spread of rounds", names[0], names[1]), lines
 	}
-	return append(header, "Spread of rounds", "First's lead in rate", "in CPU"), lines
 }
 
 // columns shows each peer's medians as they are.
@@ -175,12 +198,4 @@ func measureStreams(b *bench, r row, p *proxy) ([]float64, error) {
 		float64((ending.cpu - open.cpu).Microseconds()) / float64(ending.events),
 		float64(max(open.memory, ending.memory)-idle) / 1e3 / openStreams,
 	}, nil
-}
-
-func measureIdle(_ *bench, r row, p *proxy) ([]float64, error) {
-	time.Sleep(time.Second)
-	before, _ := usageOf(p.processes...)
-	time.Sleep(r.duration)
-	after, memory := usageOf(p.processes...)
-	return []float64{100 * (after - before).Seconds() / r.duration.Seconds(), float64(memory) / 1e6}, nil
 }

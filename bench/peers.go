@@ -31,6 +31,8 @@ type peer struct {
 	// needs are the programs that must be on PATH.
 	needs []string
 	start func(*bench, setup) (*proxy, error)
+	// newEntities sends this peer each request from a new entity.
+	newEntities bool
 }
 
 // proxy is a running peer.
@@ -44,7 +46,7 @@ type proxy struct {
 }
 
 var (
-	// direct is the backend with no proxy: the most that the load's core can do.
+	// direct is the backend with no proxy.
 	direct = peer{name: "direct", start: func(_ *bench, s setup) (*proxy, error) { return &proxy{addr: s.backends[0]}, nil }}
 
 	nginx    = configured("nginx", false, "nginx", "-p", ".", "-c", "nginx.conf", "-e", "stderr")
@@ -119,13 +121,13 @@ func (b *bench) nginxModules() string {
 	return "modules"
 }
 
-// printVersions names the peers that are installed.
-func (b *bench) printVersions() {
+// peerVersions names the peers that are installed.
+func (b *bench) peerVersions() string {
 	var found []string
 	for _, command := range [][]string{{"nginx", "-v"}, {"haproxy", "-v"}, {"traefik", "version"}, {"caddy", "version"}, {"redis-server", "-v"}} {
 		if out, err := exec.CommandContext(b.ctx, command[0], command[1]).CombinedOutput(); err == nil {
 			found = append(found, command[0]+" "+string(regexp.MustCompile(`\d+\.\d+\.\d+`).Find(out)))
 		}
 	}
-	fmt.Printf("\nPeers: %s.\n", strings.Join(found, ", "))
+	return strings.Join(found, ", ")
 }

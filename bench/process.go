@@ -25,6 +25,7 @@ const (
 type process struct {
 	cmd    *exec.Cmd
 	log    string
+	began  time.Time
 	exited chan struct{}
 	pids   []int
 }
@@ -60,10 +61,11 @@ func (b *bench) serve(cmd *exec.Cmd, addr string) (*process, error) {
 	}
 	defer func() { _ = log.Close() }()
 	cmd.Stdout, cmd.Stderr = log, log
+	began := time.Now()
 	if err := errors.Join(raiseFileLimit(), cmd.Start()); err != nil {
 		return nil, err
 	}
-	p := &process{cmd: cmd, log: log.Name(), exited: make(chan struct{})}
+	p := &process{cmd: cmd, log: log.Name(), began: began, exited: make(chan struct{})}
 	go func() {
 		_ = cmd.Wait()
 		close(p.exited)
@@ -87,7 +89,7 @@ func (p *process) await(ready func() error) error {
 			return nil
 		}
 		select {
-		case <-time.After(10 * time.Millisecond):
+		case <-time.After(3 * time.Millisecond):
 			continue
 		case <-p.exited:
 		case <-deadline:
@@ -163,6 +165,8 @@ type backendOptions struct {
 	events int
 }
 
+func (o backendOptions) answerSize() int { return cmp.Or(o.answerBytes, 900) }
+
 // startBackend starts the stand-in on the load's core and returns its two addresses.
 func (b *bench) startBackend(o backendOptions) (addrs [2]string, err error) {
 	rig, err := b.build("bench/rig")
@@ -170,7 +174,7 @@ func (b *bench) startBackend(o backendOptions) (addrs [2]string, err error) {
 		return addrs, err
 	}
 	addrs = [2]string{freeAddr(), freeAddr()}
-	_, err = b.serve(b.pinned(loadCore, rig, "backend", "-answer", strconv.Itoa(cmp.Or(o.answerBytes, 900)),
+	_, err = b.serve(b.pinned(loadCore, rig, "backend", "-answer", strconv.Itoa(o.answerSize()),
 		"-delay", o.delay.String(), "-events", strconv.Itoa(o.events), addrs[0], addrs[1]), addrs[1])
 	return addrs, err
 }

@@ -12,11 +12,11 @@ import (
 
 // row is one shape of traffic, sent through several proxies.
 type row struct {
-	// name is what --rows takes.
+	// name is what --rows takes. A row that has its table to itself needs no title.
 	name, title string
 	// peers are compared with the first.
 	peers []peer
-	// method defaults to flatOut, cores to proxyCore and duration to a second.
+	// method is set from the row's group. Cores default to proxyCore, and duration to a second.
 	method   *method
 	cores    string
 	duration time.Duration
@@ -25,6 +25,15 @@ type row struct {
 	tls      bool
 	// once is for rows that take long and vary little.
 	once bool
+}
+
+// group is rows that share a table.
+type group struct {
+	title string
+	// about adds to what the method says of itself.
+	about  string
+	method *method
+	rows   []row
 }
 
 // entry is one peer's part in a row.
@@ -36,28 +45,36 @@ type entry struct {
 	err    error
 }
 
-// runRows measures the rows that --rows allows and prints a table for each.
-func (b *bench) runRows(rows []row) error {
+// runGroups measures the rows that --rows allows and prints a table for each group.
+func (b *bench) runGroups(groups ...group) error {
 	var failures []error
-	for _, r := range rows {
-		if !b.wants(r.name) || b.ctx.Err() != nil {
-			continue
+	for _, g := range groups {
+		t := table{title: g.title}
+		for _, r := range g.rows {
+			if !b.wants(r.name) || b.ctx.Err() != nil {
+				continue
+			}
+			r.method, r.cores = g.method, cmp.Or(r.cores, proxyCore)
+			r.duration = cmp.Or(b.duration, r.duration, time.Second)
+			progress("%s", r.name)
+			entries := b.entries(r)
+			err := b.runRow(r, entries)
+			b.stopAll()
+			for _, e := range entries {
+				if e.err = cmp.Or(err, e.err); e.err != nil {
+					failures = append(failures, fmt.Errorf("%s, %s: %w", r.name, e.name, e.err))
+				}
+			}
+			t.method = cmp.Or(t.method, strings.TrimSpace(fmt.Sprintf("%s Median of %d rounds of %s, taken in turns. %s", g.method.about, b.rounds, r.duration, g.about)))
+			r.addTo(&t, entries)
 		}
-		r.method, r.cores = cmp.Or(r.method, flatOut), cmp.Or(r.cores, proxyCore)
-		r.duration = cmp.Or(b.duration, r.duration, time.Second)
-		if err := b.runRow(r); err != nil {
-			failures = append(failures, fmt.Errorf("%s: %w", r.name, err))
-		}
-		b.stopAll()
+		t.print()
 	}
 	return errors.Join(failures...)
 }
 
-func (b *bench) runRow(r row) (err error) {
-	entries := b.entries(r)
-	if len(entries) == 0 {
-		return nil
-	}
+// runRow leaves each peer's figures, or its failure, in its entry.
+func (b *bench) runRow(r row, entries []*entry) (err error) {
 	if r.method == whileStreaming {
 		r.backend = streamingBackend(r.duration)
 	}
@@ -82,7 +99,7 @@ func (b *bench) runRow(r row) (err error) {
 			}
 		}
 	}
-	return r.print(entries, rounds)
+	return nil
 }
 
 // entries are the row's peers that --peers allows and that are installed.
@@ -93,7 +110,7 @@ func (b *bench) entries(r row) (entries []*entry) {
 			continue
 		}
 		if i := slices.IndexFunc(p.needs, missing); i >= 0 {
-			fmt.Printf("\n%s is left out of %s: %s is not on PATH.\n", p.name, r.name, p.needs[i])
+			progress("%s is left out of %s: %s is not on PATH", p.name, r.name, p.needs[i])
 			continue
 		}
 		entries = append(entries, &entry{peer: p})
@@ -107,6 +124,7 @@ func missing(program string) bool {
 }
 
 func (b *bench) takeTurn(r row, s setup, e *entry) (err error) {
+	r.load.newEntities = e.newEntities
 	if e.proxy == nil {
 		if e.proxy, err = e.start(b, s); err != nil {
 			return err
@@ -145,19 +163,20 @@ func (e *entry) medians() []float64 {
 	return medians
 }
 
-// print shows the medians, and returns the failures, whose figures it withholds.
-func (r row) print(entries []*entry, rounds int) error {
-	var failures []error
-	var lines [][]string
+// addTo adds the row's medians to a table, and withholds the figures of a peer that failed.
+func (r row) addTo(t *table, entries []*entry) {
+	header, lines := r.method.tabulate(slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool { return e.err != nil }))
 	for _, e := range entries {
 		if e.err != nil {
-			failures = append(failures, fmt.Errorf("%s: %w", e.name, e.err))
-			reason, _, _ := strings.Cut(e.err.Error(), "\n")
-			lines = append(lines, []string{e.name, "failed: " + reason})
+			lines = append(lines, []string{e.name, failed})
 		}
 	}
-	entries = slices.DeleteFunc(entries, func(e *entry) bool { return e.err != nil })
-	header, measured := r.method.tabulate(entries)
-	printTable(fmt.Sprintf("%s (`%s`, median of %d × %s)", r.title, r.name, rounds, r.duration), header, append(measured, lines...))
-	return errors.Join(failures...)
+	if r.title != "" {
+		header = slices.Insert(header, 0, "Work")
+		label := fmt.Sprintf("%s (`%s`)", r.title, r.name)
+		for i := range lines {
+			lines[i], label = slices.Insert(lines[i], 0, label), ""
+		}
+	}
+	t.header, t.lines = header, append(t.lines, lines...)
 }

@@ -14,6 +14,7 @@ import (
 var (
 	modelLine  = regexp.MustCompile(`model name\s*: (.*)`)
 	parentLine = regexp.MustCompile(`PPid:\s*(\d+)`)
+	peakLine   = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
 	pssLine    = regexp.MustCompile(`Pss:\s*(\d+) kB`)
 )
 
@@ -61,4 +62,10 @@ func usageOf(processes ...*process) (cpu time.Duration, memory int64) {
 		}
 	}
 	return cpu, memory
+}
+
+// peakMegabytes is the most that the process has ever had resident.
+func (p *process) peakMegabytes() (float64, error) {
+	kb, err := strconv.ParseFloat(procField(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid), peakLine), 64)
+	return kb * 1024 / 1e6, err
 }

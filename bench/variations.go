@@ -20,11 +20,14 @@ type gatewayVariation struct {
 	redis       bool
 	// traced is the share of requests whose spans go to a collector.
 	traced float64
+	// prepare makes calls to the admin API before the traffic starts.
+	prepare func(*bench, *gateway) error
 }
 
 const (
 	twoVariants   = "variants: [{name: a, backend: a}, {name: b, backend: b}]"
 	weightedSplit = "sticky: true, strategy: weighted, variants: [{name: a, backend: a, weight: 90}, {name: b, backend: b, weight: 10}]"
+	prices        = "gpt-4.1: {input: 2, output: 8, max_output_tokens: 1000}, gpt-4.1-mini: {input: 0.4, output: 1.6}"
 	measuredSplit = "chat"
 )
 
@@ -57,6 +60,9 @@ func gatewayPeer(name string, v gatewayVariation) peer {
 			}
 		}
 		g, err := b.startGateway(o)
+		if err == nil && v.prepare != nil {
+			err = v.prepare(b, g)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -70,10 +76,9 @@ func (v gatewayVariation) config(s setup) string {
 	if s.certificate != "" {
 		fmt.Fprintf(&c, "tls: {cert_file: %q, key_file: %[1]q}\n", s.certificate)
 	}
-	c.WriteString("backends:\n")
+	c.WriteString("budgets: {daily_usd: 100000}\nbackends:\n")
 	for i, name := range []string{"a", "b"} {
-		fmt.Fprintf(&c, "  %s: {url: \"http://%s\", protocol: openai, prices: {gpt-4.1: {input: 2, output: 8}, gpt-4.1-mini: {input: 0.4, output: 1.6}}}\n",
-			name, s.backends[i])
+		fmt.Fprintf(&c, "  %s: {url: \"http://%s\", protocol: openai, prices: {%s}}\n", name, s.backends[i], prices)
 	}
 	c.WriteString("splits:\n")
 	for i := range v.otherSplits {
@@ -81,31 +86,4 @@ func (v gatewayVariation) config(s setup) string {
 	}
 	fmt.Fprintf(&c, "  - {name: %s, match: {path_prefix: %s}, %s}\n", measuredSplit, chatPath, cmp.Or(v.strategy, weightedSplit))
 	return c.String()
-}
-
-func manyVariants(n int) string {
-	variants := make([]string, n)
-	for i := range variants {
-		variants[i] = fmt.Sprintf("{name: v%d, backend: %c, weight: %d}", i, "ab"[i%2], i+1)
-	}
-	return "sticky: true, strategy: weighted, variants: [" + strings.Join(variants, ", ") + "]"
-}
-
-// strategyPeers are the gateway under each strategy but weighted.
-func strategyPeers() (peers []peer) {
-	add := func(name, strategy string) {
-		peers = append(peers, gatewayPeer(name, gatewayVariation{strategy: strategy + ", " + twoVariants}))
-	}
-	add("uniform", "sticky: true, strategy: uniform")
-	rules := make([]string, 10)
-	for i := range rules {
-		rules[i] = fmt.Sprintf(`{feature: "body:temperature", operator: greater_than, value: %d, variant: b}`, 10-i)
-	}
-	add("10-rules", "strategy: rules, rules: ["+strings.Join(rules, ", ")+"]")
-	add("canary", "sticky: true, strategy: canary, canary: {stages: [10, 100], bake: 1h}")
-	for _, algorithm := range []string{"epsilon_greedy", "thompson_sampling", "ucb1"} {
-		add(algorithm, "strategy: bandit, bandit: {reward_metric: success, algorithm: "+algorithm+"}")
-	}
-	add("linucb", `strategy: bandit, bandit: {reward_metric: success, algorithm: linucb, context_features: ["body:temperature"]}`)
-	return peers
 }

@@ -22,6 +22,8 @@ type load struct {
 	header string
 	// newEntities makes each request come from an entity never seen before.
 	newEntities bool
+	// population, if set, draws each request's entity from that many.
+	population int
 }
 
 // chatBody returns a Chat Completions request of the given size.
@@ -33,32 +35,34 @@ func chatBody(size int) string {
 
 // The requests are made beforehand, up to 20 MB of them, to keep wrk cheap.
 const wrkScript = `
-local requests, count, n, before, after = {}, 0, 0
+local requests, count, n, before, after, population = {}, 0, 0
 function init(args)
   local body = io.open(args[1]):read("*a")
   before = "POST ` + chatPath + ` HTTP/1.1\r\nHost: " .. wrk.headers["Host"] ..
     "\r\nContent-Type: application/json\r\nContent-Length: " .. #body .. "\r\n" .. args[2] .. "X-Entity-Id: user-" .. args[3]
   after = "\r\n\r\n" .. body
-  if args[3] == "" then
+  population = tonumber(args[4])
+  math.randomseed(os.time())
+  if args[3] == "" and population == 0 then
     count = math.max(1, math.min(10000, math.floor(2e7 / #body)))
     for i = 1, count do requests[i] = before .. i .. after end
   end
 end
 function request()
-  n = n + 1
+  n = population > 0 and math.random(population) - 1 or n + 1
   if count == 0 then return before .. n .. after end
   return requests[n % count + 1]
 end
 function done(s)
   local e = s.errors
-  io.write(string.format('\n{"requests": %d, "microseconds": %d, "errors": %d}',
-    s.requests, s.duration, e.connect + e.read + e.write + e.status + e.timeout))
+  io.write(string.format('\n{"requests": %d, "microseconds": %d, "bytes": %d, "errors": %d}',
+    s.requests, s.duration, s.bytes, e.connect + e.read + e.write + e.status + e.timeout))
 end
 `
 
 // driven is the result of a run of wrk.
 type driven struct {
-	Requests, Microseconds, Errors int64
+	Requests, Microseconds, Bytes, Errors int64
 }
 
 func (d driven) perSecond() float64 { return float64(d.Requests) / float64(d.Microseconds) * 1e6 }
@@ -80,6 +84,7 @@ func (b *bench) wrk(url string, l load, d time.Duration) (result driven, err err
 	}
 	out, err := b.pinned(loadCore, "wrk", "-t1", "-c", strconv.Itoa(l.connectionCount()), "-d", strconv.Itoa(max(1, int(d.Seconds()))),
 		"--timeout", "30s", "-s", filepath.Join(dir, "load.lua"), url, "--", filepath.Join(dir, "body"), header, entityPrefix,
+		strconv.Itoa(l.population),
 	).CombinedOutput()
 	if err == nil {
 		err = json.Unmarshal(out[bytes.LastIndexByte(out, '\n')+1:], &result)

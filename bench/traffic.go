@@ -1,0 +1,54 @@
+package main
+
+import "time"
+
+func init() {
+	register("headline", "against other proxies", func(b *bench) error { return b.runGroups(headlineGroups()...) })
+	register("shapes", "other shapes of traffic", func(b *bench) error { return b.runGroups(shapeGroups()...) })
+}
+
+const whatPeersDo = "The gateway keeps each entity on its variant, records every request, and reads and prices its tokens; " +
+	"its records are checked against the answers. nginx hashes the entity and writes an access log, and with Lua keeps " +
+	"the assignment in Redis. HAProxy and Caddy hash it, and Traefik's fast proxy splits by weight; these three log nothing."
+
+var proxies = []peer{plainGateway, nginx, haproxy, traefik, caddy}
+
+func headlineGroups() []group {
+	all := []peer{plainGateway, redisGateway, nginx, nginxLua, haproxy, traefik, caddy, direct}
+	const long = 2 * time.Second
+	return []group{
+		{"1 KB POST, 10,000 entities, 64 connections (`rate`)", whatPeersDo, againstPeers, []row{{name: "rate", peers: all, duration: long}}},
+		{"Added latency at 10,000 requests/s (`latency`)", "", atFixedRate, []row{{name: "latency", peers: all, duration: long}}},
+		{"3,000 streams, an event every 100 ms (`streams`)", "", whileStreaming, []row{{name: "streams", peers: proxies, duration: long}}},
+	}
+}
+
+func shapeGroups() []group {
+	peers := []peer{plainGateway, nginx, traefik, caddy}
+	sized := func(name, title string, size, connections int) row {
+		return row{
+			name: name, title: title, peers: peers,
+			load: load{body: chatBody(size), connections: connections}, backend: backendOptions{answerBytes: size},
+		}
+	}
+	const longRound = "Rows without a spread have one round of 5s, opening the connections included."
+	return []group{
+		{"Size of request and answer", "", againstPeers, []row{
+			sized("200B", "200 B", 200, 64), sized("100KB", "100 KB", 100e3, 64), sized("10MB", "10 MB, 4 connections", 10e6, 4),
+		}},
+		{"Connections and cores", longRound, againstPeers, []row{
+			{name: "1-connection", title: "1 connection", peers: peers, load: load{connections: 1}},
+			{name: "5000-connections", title: "5,000 connections", peers: peers, load: load{connections: 5000}, duration: 5 * time.Second, once: true},
+			{name: "new-connections", title: "A new connection per request", peers: peers, load: load{header: "Connection: close"}},
+			{name: "tls", title: "TLS from the client", peers: peers, tls: true},
+			{name: "two-cores", title: "Two cores, one shared with load and backend", peers: peers, cores: bothCores},
+		}},
+		{"Slow backends", "The backend sets the rate here, so compare CPU and memory. " + longRound, againstPeers, []row{
+			{name: "slow-50ms", title: "50 ms, 500 connections", peers: peers, load: load{connections: 500}, backend: backendOptions{delay: 50 * time.Millisecond}},
+			{
+				name: "slow-2s", title: "2 s, 3,000 connections", peers: peers,
+				load: load{connections: 3000}, backend: backendOptions{delay: 2 * time.Second}, duration: 5 * time.Second, once: true,
+			},
+		}},
+	}
+}
