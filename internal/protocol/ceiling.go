@@ -15,6 +15,16 @@ const (
 	linkedTokens = 8192
 )
 
+// outputLimits are the keys that limit an API's answer. A server may ignore
+// another API's key, and answer at any length.
+var outputLimits = [apiCount][]string{
+	Opaque:      {"max_tokens", "max_completion_tokens", "max_output_tokens"},
+	Chat:        {"max_tokens", "max_completion_tokens"},
+	Completions: {"max_tokens"},
+	Responses:   {"max_output_tokens"},
+	Messages:    {"max_tokens"},
+}
+
 // Ceiling returns the most that a call can cost in USD, for a budget to reserve.
 // No token is shorter than a byte, so the body's size bounds the input. It is
 // not ok, and only an estimate by [AssumedOutput], when output costs money and
@@ -25,7 +35,7 @@ func Ceiling(body []byte, api API, p *split.Price) (usd float64, ok bool) {
 	}
 	var d Document
 	d.Reset(body)
-	output := largestCount(&d, "max_tokens", "max_completion_tokens", "max_output_tokens")
+	output := largestCount(&d, outputLimits[api]...)
 	if output == 0 {
 		output = int64(p.MaxOutputTokens)
 	}
