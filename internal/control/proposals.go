@@ -139,7 +139,7 @@ func (c *Control) StartProposal(ctx context.Context, id string) (*Proposal, erro
 		}
 		tx.event(p.SplitID, Event{
 			Kind: "proposal_started", Announce: true, Reason: p.Hypothesis, Details: details(c.proposalView(p, nil)),
-			Message: fmt.Sprintf("%s proposes to try %s %.200s against %.200s, for at most $%g and %s. It can be activated in %s unless vetoed: gateway proposals veto %s",
+			Message: fmt.Sprintf("%s proposes to try %s %.200s against %.200s, for at most $%g and %s. It can be activated in %s unless vetoed: gateway proposals veto %s --reason REASON",
 				p.Proposer, p.Param, p.VariantB, p.VariantA, p.MaxCostUSD, p.MaxDuration, p.GracePeriod, p.ID),
 		})
 		return nil

@@ -27,11 +27,15 @@ const (
 	onChat     = coolerIdea + `, "split": "chat"`
 )
 
-// governedFile has a backend that repeats the request, and uses 1 token at temperature 0.2 and else 2.
+// governedFile has a backend that repeats the request, refuses a temperature of 50,
+// and uses 1 token at temperature 0.2 and else 2.
 func governedFile(t *testing.T, edits ...string) string {
 	t.Helper()
 	backend := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
+		if strings.Contains(string(body), `"temperature":50`) {
+			w.WriteHeader(http.StatusBadRequest)
+		}
 		_, _ = fmt.Fprintf(w, `{"got": %s, "usage": {"prompt_tokens": 0, "completion_tokens": %d}}`, body, 2-strings.Count(string(body), "0.2"))
 	}))
 	t.Cleanup(backend.Close)
@@ -130,6 +134,8 @@ func TestProposalsThatCouldDoHarmAreRefused(t *testing.T) {
 		`"param": "tools", "variant_a": [], "variant_b": [1], "split": "chat"`:               "proposals.allowed",
 		`"param": "backend", "variant_a": "llm", "variant_b": "x", "split": "chat"`:          "proposals.allowed",
 		`"param": "temperature", "variant_a": 1, "variant_b": "0.2", "split": "chat"`:        "variant_b: temperature takes a number",
+		`"param": "max_tokens", "variant_a": 9, "variant_b": -1, "split": "chat"`:            "variant_b: max_tokens takes a whole number",
+		`"param": "max_tokens", "variant_a": 1.5, "variant_b": 9, "split": "chat"`:           "variant_a: max_tokens takes a whole number",
 		`"param": "temperature", "variant_a": 1, "variant_b": null, "split": "chat"`:         "does the same",
 		`"param": "template", "variant_a": null, "variant_b": "none@1.0.0", "split": "chat"`: "variant_b: ",
 		`"param": "temperature", "variant_a": 1, "variant_b": 2, "split": "pair"`:            "single",
@@ -208,6 +214,18 @@ func TestHoweverItEndsTheSplitIsAsBefore(t *testing.T) {
 			g.Admin("GET", "/evidence?search="+c.status+"+"+c.verdict, "").Has("items.#", "1")
 		})
 	}
+}
+
+func TestAValueThatTheBackendRefusesIsReverted(t *testing.T) {
+	t.Parallel()
+	g := apptest.Start(t, governedFile(t, "output: 1000", "output: 0"))
+	path := activate(t, g, `"param": "temperature", "variant_a": null, "variant_b": 50, "split": "chat", "hypothesis": "h"`)
+	testenv.Eventually(t, "its end", func() bool {
+		g.Send("/v1/chat/completions", "{}")
+		return g.Admin("GET", path, "").Get("status").Str == "reverted"
+	})
+	g.Admin("GET", path, "").Want(200, "Its variant_b failed")
+	wantOnly(t, g, 1)
 }
 
 func TestChangingTheSplitRevertsItsProposal(t *testing.T) {

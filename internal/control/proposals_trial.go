@@ -228,10 +228,13 @@ func dailyExceeded(usd float64) string {
 }
 
 // breach says why a running proposal may not go on, or returns "".
-func (c *Control) breach(held *proposalState, now time.Time) string {
+func (c *Control) breach(held *proposalState, a *experiment.Analysis, now time.Time) string {
 	p := *held
 	c.trials.noteSpending(&p)
 	if why := p.Exceeded(now); why != "" || p.SplitID == "" || !p.Status.Running() {
+		return why
+	}
+	if why := p.Harm(outcomes(a)); why != "" {
 		return why
 	}
 	switch spent, exhausted := c.proposalPurse(&p).Exhausted(); {
@@ -241,6 +244,16 @@ func (c *Control) breach(held *proposalState, now time.Time) string {
 		return dailyExceeded(spent.USD)
 	}
 	return fmt.Sprintf("Its budget, max_cost_usd of $%g, cannot pay for another request.", p.MaxCostUSD)
+}
+
+// outcomes reads a trial's analysis, which may be nil.
+func outcomes(a *experiment.Analysis) (arms [2]proposal.Outcomes) {
+	if a != nil {
+		for n, t := range a.Traffic {
+			arms[n] = proposal.Outcomes{Requests: t.Requests, Errors: t.Errors}
+		}
+	}
+	return arms
 }
 
 // costsMoney reports whether any model of the proposal's backend has a price above 0.
@@ -262,12 +275,12 @@ func (c *Control) enforceProposals(ctx context.Context, now time.Time) {
 		return
 	}
 	for _, p := range c.proposalsWhere(func(p *proposalState) bool { return p.Status.Running() }) {
-		if c.breach(p, now) == "" {
+		if c.breach(p, c.proposalAnalysis(ctx, p), now) == "" {
 			continue
 		}
 		a := c.closingAnalysis(ctx, p.ID, true)
 		_, _ = c.changeProposal(ctx, p.ID, func(tx *tx, p *proposalState) error {
-			if why := c.breach(p, tx.now); why != "" {
+			if why := c.breach(p, a, tx.now); why != "" {
 				return tx.endProposal(p, a, p.Revert(why, tx.now))
 			}
 			return nil

@@ -105,7 +105,7 @@ func (c *Control) proposalAnalysis(ctx context.Context, p *proposalState) *exper
 	}
 	a := c.presentExperiments(ctx, p.Experiment)[0].Result
 	if a != nil && p.Status.Running() && a.Progress.Sample == 0 {
-		a.Notes = append(a.Notes, "A request takes part only if its cost can be bounded: "+
+		a.Notes = append(a.Notes, "A request takes part only if it has the variables of any template, and its cost can be bounded: "+
 			"it needs a priced model, and an output limit of its own or max_output_tokens beside that price.")
 	}
 	return a

@@ -104,3 +104,26 @@ func TestTrialLeavesTheSplitAlone(t *testing.T) {
 		t.Errorf("trial %s (%v) of %+v", got, ps, base)
 	}
 }
+
+func TestHarm(t *testing.T) {
+	type arms = [2]proposal.Outcomes
+	failed := func(errors, of int64) proposal.Outcomes { return proposal.Outcomes{Requests: of, Errors: errors} }
+	for _, c := range []struct {
+		a    string
+		seen arms
+		want string
+	}{
+		{"null", arms{}, ""},
+		{"null", arms{failed(0, 5), failed(5, 5)}, ""},
+		{"null", arms{failed(0, 20), failed(20, 20)}, "Its variant_b failed 20 of 20 requests."},
+		{"null", arms{failed(0, 1000), failed(400, 1000)}, ""},
+		{"null", arms{failed(900, 1000), failed(700, 1000)}, ""},
+		{"null", arms{failed(1000, 1000), failed(1000, 1000)}, ""},
+		{"1", arms{failed(1000, 1000), failed(1000, 1000)}, "Its variant_a failed 1000 of 1000 requests."},
+	} {
+		idea := proposal.Idea{VariantA: []byte(c.a), VariantB: []byte("2")}
+		if got := idea.Harm(c.seen); got != c.want {
+			t.Errorf("%s against 2, with %v: got %q, want %q", c.a, c.seen, got, c.want)
+		}
+	}
+}

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/turnout-gateway/turnout/internal/split"
+	"github.com/turnout-gateway/turnout/internal/stats"
 )
 
 // Arms name the two values, in the API and as variants on live traffic.
@@ -19,11 +21,13 @@ var Arms = [2]string{"variant_a", "variant_b"}
 func (i *Idea) Values() [2]json.RawMessage { return [2]json.RawMessage{i.VariantA, i.VariantB} }
 
 // sampling lists the parameters that shape an answer and can reach nothing else.
-var sampling = []string{
+var sampling = slices.Concat(outputLimits, []string{
 	"temperature", "top_p", "top_k", "min_p", "typical_p", "seed", "stop", "stop_sequences",
 	"frequency_penalty", "presence_penalty", "repetition_penalty", "repeat_penalty",
-	"max_tokens", "max_completion_tokens", "max_output_tokens", "reasoning_effort", "verbosity",
-}
+	"reasoning_effort", "verbosity",
+})
+
+var outputLimits = []string{"max_tokens", "max_completion_tokens", "max_output_tokens"}
 
 var textParams = []string{"model", "system_prompt", "template"}
 
@@ -55,10 +59,10 @@ func (i *Idea) Trial(base *split.Spec) (*split.Spec, split.Problems) {
 
 // Apply returns the variant with the parameter set to value. Null changes nothing.
 func (i *Idea) Apply(v split.Variant, value json.RawMessage) (split.Variant, error) {
-	parsed := gjson.ParseBytes(value)
-	if parsed.Type == gjson.Null {
+	if unchanged(value) {
 		return v, nil
 	}
+	parsed := gjson.ParseBytes(value)
 	if err := checkKind(i.Param, parsed); err != nil {
 		return v, err
 	}
@@ -81,6 +85,34 @@ func (i *Idea) Apply(v split.Variant, value json.RawMessage) (split.Variant, err
 	return v, nil
 }
 
+// Outcomes counts one value's requests on live traffic.
+type Outcomes struct{ Requests, Errors int64 }
+
+// Harm says which value provably fails most of its requests, or returns "". Where
+// the other is the split as it is, failing no more than that is not the value's doing.
+func (i *Idea) Harm(arms [2]Outcomes) string {
+	const tightestAt, alpha = 20, 0.01
+	var rates [2]stats.Interval
+	for n, arm := range arms {
+		if requests := float64(arm.Requests); requests > 0 {
+			rates[n] = stats.RateInterval(float64(arm.Errors)/requests, requests, stats.Boundary(requests, tightestAt, alpha))
+		}
+	}
+	values := i.Values()
+	for n, value := range values {
+		tolerated := 0.5
+		if unchanged(values[1-n]) {
+			tolerated = max(tolerated, rates[1-n].Estimate)
+		}
+		if !unchanged(value) && rates[n].Low > tolerated {
+			return fmt.Sprintf("Its %s failed %d of %d requests.", Arms[n], arms[n].Errors, arms[n].Requests)
+		}
+	}
+	return ""
+}
+
+func unchanged(value json.RawMessage) bool { return gjson.ParseBytes(value).Type == gjson.Null }
+
 // checkKind catches a value that every backend would refuse, before half of the traffic shows it.
 func checkKind(param string, value gjson.Result) error {
 	isText := func(v gjson.Result) bool { return v.Str != "" }
@@ -95,6 +127,8 @@ func checkKind(param string, value gjson.Result) error {
 		}
 	case slices.Contains(sampling, param) && value.Type != gjson.Number:
 		return fmt.Errorf("%s takes a number, without quotes", param)
+	case slices.Contains(outputLimits, param) && (value.Int() < 1 || strings.ContainsAny(value.Raw, ".eE")):
+		return fmt.Errorf("%s takes a whole number above 0", param)
 	}
 	return nil
 }
