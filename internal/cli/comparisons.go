@@ -29,12 +29,12 @@ func comparisonsCommand() *cobra.Command {
 		}.command(),
 		showComparisonCommand(),
 		call[control.ComparisonJob]{
-			Use: "cancel ID", Short: "End a comparison with what it has finished", Example: "  gateway comparisons cancel ID",
+			Use: "cancel COMPARISON", Short: "End a comparison with what it has finished", Example: "  gateway comparisons cancel ID",
 			Method: http.MethodPost, Path: "/comparisons/{id}/cancel",
 			Show: func(p *printer, j control.ComparisonJob) { p.line("Comparison %s is %s.", j.ID, j.Status) },
 		}.command(),
 		call[struct{}]{
-			Use: "delete ID", Short: "Delete a comparison, and keep its evidence", Example: "  gateway comparisons delete ID",
+			Use: "delete COMPARISON", Short: "Delete a comparison, and keep its evidence", Example: "  gateway comparisons delete ID",
 			Method: http.MethodDelete, Path: "/comparisons/{id}",
 			Show: func(p *printer, _ struct{}) { p.line("Deleted.") },
 		}.command(),
@@ -76,8 +76,8 @@ func createComparisonCommand() *cobra.Command {
 func showComparisonCommand() *cobra.Command {
 	var flags resultFlags
 	cmd := &cobra.Command{
-		Use: "show ID", Short: "Show a comparison's progress or result",
-		Example: "  gateway comparisons show ID --wait --html report.html", Args: namedArgs,
+		Use: "show COMPARISON", Short: "Show a comparison's progress or result",
+		Example: "  gateway comparisons show ID --wait --html report.html", Args: namedArgs, ValidArgsFunction: completeArguments,
 	}
 	flags.add(cmd.Flags())
 	wait := cmd.Flags().Bool("wait", false, "wait until it has ended, as --html and --fail-on-regression do")

@@ -4,13 +4,14 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
 )
 
-// completeArguments offers the gateway's own names for SPLIT, and for a VARIANT after it.
+// completeArguments offers the gateway's own names and ids, by the argument's name in the command's usage.
 func completeArguments(cmd *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	if names := argumentNames(cmd); len(args) < len(names) {
 		return complete(cmd, names[len(args)], args)
@@ -35,7 +36,11 @@ func complete(cmd *cobra.Command, name string, earlier []string) ([]cobra.Comple
 	case "VARIANT":
 		return variantNames(cmd, earlier[0]), cobra.ShellCompDirectiveNoFileComp
 	case "EXPERIMENT":
-		return experimentIDs(cmd), cobra.ShellCompDirectiveNoFileComp
+		return describedIDs(cmd, "/experiments", "name"), cobra.ShellCompDirectiveNoFileComp
+	case "PROPOSAL":
+		return describedIDs(cmd, "/proposals", "param", "status"), cobra.ShellCompDirectiveNoFileComp
+	case "COMPARISON":
+		return describedIDs(cmd, "/comparisons", "split", "status"), cobra.ShellCompDirectiveNoFileComp
 	case "FILE":
 		return nil, cobra.ShellCompDirectiveDefault
 	}
@@ -51,6 +56,20 @@ func splitNames(cmd *cobra.Command) []string {
 		names = append(names, gjson.GetBytes(item, "name").Str)
 	}
 	return names
+}
+
+// describedIDs offers the ids of a list, each with the fields by which a person knows it.
+func describedIDs(cmd *cobra.Command, path string, fields ...string) []cobra.Completion {
+	page, _ := fetchList(cmd, path, url.Values{}, everything)
+	var ids []cobra.Completion
+	for _, item := range page.Items {
+		var words []string
+		for _, field := range fields {
+			words = append(words, gjson.GetBytes(item, field).Str)
+		}
+		ids = append(ids, cobra.CompletionWithDesc(gjson.GetBytes(item, "id").Str, oneLine(strings.Join(words, ", "))))
+	}
+	return ids
 }
 
 func variantNames(cmd *cobra.Command, splitName string) []string {

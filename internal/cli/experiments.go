@@ -2,12 +2,10 @@ package cli
 
 import (
 	"net/http"
-	"net/url"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"github.com/tidwall/gjson"
 
 	"github.com/turnout-gateway/turnout/internal/control"
 	"github.com/turnout-gateway/turnout/internal/split"
@@ -174,14 +172,4 @@ func showExperiment(p *printer, e control.Experiment) {
 		fields = append(fields, verdictFields(e.Result)...)
 	}
 	p.fields(fields...)
-}
-
-// experimentIDs completes an EXPERIMENT, describing each by its name.
-func experimentIDs(cmd *cobra.Command) []cobra.Completion {
-	page, _ := fetchList(cmd, "/experiments", url.Values{}, everything)
-	var ids []cobra.Completion
-	for _, item := range page.Items {
-		ids = append(ids, cobra.CompletionWithDesc(gjson.GetBytes(item, "id").Str, oneLine(gjson.GetBytes(item, "name").Str)))
-	}
-	return ids
 }

@@ -51,8 +51,8 @@ func proposalsCommand() *cobra.Command {
 				return []string{moment(m.Time), number(&m.MetricA), number(&m.MetricB), dollars(&m.CostUSD)}
 			},
 		}.command(),
-		proposalMove("conclude", "End a running proposal; its split is again as before", "verdict", "what was learned", `"0.2 is as good and 12% cheaper"`),
-		proposalMove("veto", "End any unfinished proposal", "reason", "why it must not go on", `"not during the launch"`),
+		requiring("verdict", proposalMove("conclude", "End a running proposal; its split is again as before", "verdict", "what was learned", `"0.2 is as good and 12% cheaper"`)),
+		requiring("reason", proposalMove("veto", "End any unfinished proposal", "reason", "why it must not go on", `"not during the launch"`)),
 		proposalMove("adopt", "Make the winning value the split's own", "variant", "variant_a or variant_b (default: the winner on live traffic)", "variant_b"),
 	)
 }
@@ -81,7 +81,7 @@ func createProposalCommand() *cobra.Command {
 	var n control.NewProposal
 	var cost float64
 	var grace, duration split.Duration
-	cmd := call[control.Proposal]{
+	return requiring("hypothesis", call[control.Proposal]{
 		Use: "create PARAM A B", Short: "Propose to test two values of a parameter",
 		Long: "A value is read as JSON where it is JSON, and else as text. On a split, null means as it is now.",
 		Example: `  gateway proposals create temperature 0.7 0.2 --split chat --primary-metric reward --hypothesis "Lower is more exact"
@@ -101,8 +101,11 @@ func createProposalCommand() *cobra.Command {
 			n.GracePeriod, n.MaxDuration = ifGiven(cmd, "grace-period", &grace), ifGiven(cmd, "max-duration", &duration)
 			return n, nil
 		},
-	}.command()
-	_ = cmd.MarkFlagRequired("hypothesis") // it exists
+	}.command())
+}
+
+func requiring(flag string, cmd *cobra.Command) *cobra.Command {
+	_ = cmd.MarkFlagRequired(flag) // it exists
 	return cmd
 }
 
