@@ -113,7 +113,7 @@ func (r *Run) checkScenarios() error {
 	for i := range r.setup.Scenarios {
 		s := &r.setup.Scenarios[i]
 		if strings.TrimSpace(s.Input) == "" && (len(s.Variables) == 0 || !templated) {
-			return fmt.Errorf("%s has no input", s.place(i))
+			return s.noInput(i)
 		}
 		if r.judge == nil && s.Expected == "" {
 			return fmt.Errorf("nothing to score by: the configuration has no judge (judge: {backend, model}), and %s has no expected answer", s.place(i))

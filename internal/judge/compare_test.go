@@ -182,13 +182,17 @@ func TestARunStopsAtItsBudget(t *testing.T) {
 func TestSetupMistakesAreNamed(t *testing.T) {
 	t.Parallel()
 	for says, spoil := range map[string]func(*Setup){
-		"has no judge":         func(s *Setup) { s.Catalog.Judge = split.Judge{} },
-		"needs a price":        func(s *Setup) { s.Catalog.Judge.Model = "other" },
-		"no scenarios":         func(s *Setup) { s.Scenarios = nil },
-		"line 7 has no input":  func(s *Setup) { s.Scenarios[0] = Scenario{Line: 7, Variables: map[string]string{"prompt": "x"}} },
-		`no variant "other"`:   func(s *Setup) { s.Variants = []string{"other"} },
-		"with itself":          func(s *Setup) { s.Variants = []string{"current"} },
-		"name the two":         func(s *Setup) { s.Spec.Variants = append(s.Spec.Variants, split.Variant{Name: "third"}) },
+		"has no judge":                           func(s *Setup) { s.Catalog.Judge = split.Judge{} },
+		"needs a price":                          func(s *Setup) { s.Catalog.Judge.Model = "other" },
+		"no scenarios":                           func(s *Setup) { s.Scenarios = nil },
+		`line 7 has no "input", only ["prompt"]`: func(s *Setup) { s.Scenarios[0] = Scenario{Line: 7, Variables: map[string]string{"prompt": "x"}} },
+		`no variant "other"`:                     func(s *Setup) { s.Variants = []string{"other"} },
+		"with itself":                            func(s *Setup) { s.Variants = []string{"current"} },
+		"name the two":                           func(s *Setup) { s.Spec.Variants = append(s.Spec.Variants, split.Variant{Name: "third"}) },
+		"needs a value for input": func(s *Setup) {
+			s.Spec.Variants[0].Template, s.Spec.Variants[1].Template = "t@1", "t@1"
+			s.Catalog.Templates[0].Text, s.Scenarios[0] = "{input}", Scenario{Variables: map[string]string{"note": "x"}}
+		},
 		"needs a value for to": func(s *Setup) { s.Spec.Variants[1].Template = "t@1" },
 	} {
 		s := setup(t, "0 1")

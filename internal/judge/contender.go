@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/turnout-gateway/turnout/internal/protocol"
 	"github.com/turnout-gateway/turnout/internal/split"
@@ -128,7 +129,10 @@ func (c *contender) request(s *Scenario) []byte {
 		body["max_tokens"] = fmt.Append(nil, cmp.Or(price.MaxOutputTokens, protocol.AssumedOutput))
 	}
 	if c.variant.Template != "" {
-		variables := map[string]string{"input": s.Input}
+		variables := map[string]string{}
+		if strings.TrimSpace(s.Input) != "" { // else a template that needs it says so
+			variables["input"] = s.Input
+		}
 		maps.Copy(variables, s.Variables)
 		body["variables"], _ = json.Marshal(variables) // strings always encode
 	}

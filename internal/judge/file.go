@@ -63,9 +63,23 @@ func ReadScenarios(name string, r io.Reader) ([]Scenario, error) {
 	return readLines(string(text))
 }
 
+var (
+	inputCell   = regexp.MustCompile(`(?im)(^|[,;\t|])[^\pL\pN\n]*input[^\pL\pN\n]*([,;\t|]|$)`)
+	firstColumn = regexp.MustCompile(`\A\s*"?([\pL_][\pL\pN_-]*)"? *[,;\t|\n]`)
+)
+
+// keyColumn is the column by which a table's header is found. Templates may
+// take other variables alone, and then the first line is the header.
+func keyColumn(text []byte) string {
+	if first := firstColumn.FindSubmatch(text); first != nil && !inputCell.Match(text) {
+		return string(first[1])
+	}
+	return "input"
+}
+
 func readRows(text []byte) ([]Scenario, error) {
 	var scenarios []Scenario
-	for row, err := range rows.Read(bytes.NewReader(text), "input", "expected|expected_output|expected_answer") {
+	for row, err := range rows.Read(bytes.NewReader(text), keyColumn(text), "expected|expected_output|expected_answer") {
 		switch {
 		case err != nil:
 			return nil, err

@@ -21,7 +21,9 @@ func TestReadScenarios(t *testing.T) {
 		{"a.txt", "\xff\xfeH\x00i\x00", "Hi= map[]; "},
 		{"a.jsonl", `{"input":"Hi","tone":"dry","variables":{"n":2}}`, "Hi= map[n:2 tone:dry]; "},
 		{"a.txt", "ok\ncaf\xe9\n", "line 2 is not UTF-8"},
-		{"a.csv", "question,answer\nHi,7\n", `found no header with a column "input"`},
+		{"a.csv", "recipient;topic;Expected\nAnn;your input;7\n", "=7 map[recipient:Ann topic:your input]; "},
+		{"a.csv", "Tests,\n\"Input \",expected\n\"Hi, you\",7\nBye,\n", table},
+		{"a.csv", "What is it?,7\n", `found no header with a column "input"`},
 		{"a.jsonl", "{\"input\":\"Hi\"}\n{\"input\":\n", "line 2: is not JSON"},
 		{"a.txt", " \n", "the file is empty"},
 	} {

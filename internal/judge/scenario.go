@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/turnout-gateway/turnout/internal/protocol"
@@ -119,6 +121,14 @@ func (s *Scenario) place(index int) string {
 		return fmt.Sprintf("the scenario on line %d", s.Line)
 	}
 	return fmt.Sprintf("scenario %d", index+1)
+}
+
+// noInput names what the scenario has instead, as that may be the input under another name.
+func (s *Scenario) noInput(index int) error {
+	if len(s.Variables) == 0 {
+		return fmt.Errorf("%s has no input", s.place(index))
+	}
+	return fmt.Errorf(`%s has no "input", only %.200q`, s.place(index), slices.Sorted(maps.Keys(s.Variables)))
 }
 
 // JSON returns the scenario as [ParseScenario] reads it.
