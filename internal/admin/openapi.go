@@ -3,14 +3,19 @@ package admin
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"path"
 	"reflect"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/turnout-gateway/turnout/internal/split"
 )
+
+// Otherwise "Weight" could stand beside "weight", unchecked, and be the one that is decoded.
+func init() { huma.ValidateStrictCasing = true }
 
 // apiConfig leaves out huma's documentation page, which loads scripts from the network.
 func apiConfig(version string) huma.Config {
@@ -58,6 +63,9 @@ func schemaNamer() func(reflect.Type, string) string {
 var jsonFormat = huma.Format{
 	Marshal: huma.DefaultJSONFormat.Marshal,
 	Unmarshal: func(data []byte, into any) error {
+		if !utf8.Valid(data) {
+			return errors.New("is not UTF-8") // decoding would replace the bad bytes
+		}
 		return json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), into)
 	},
 }

@@ -42,14 +42,15 @@ func TestFeedbackOnBothPorts(t *testing.T) {
 		status int
 		text   string
 	}{
-		`{"prediction_id":"` + first + `","reward":2}`:      {422, "reward must be from 0 to 1"},
-		`{"prediction_id":"` + first + `","reward":1e999}`:  {422, "reward must be from 0 to 1"},
-		`{"prediction_id":"` + first + `","reward":"high"}`: {422, "reward must be a number"},
-		`{"prediction_id":"` + first + `"}`:                 {422, "reward or label"},
-		`{"reward":1}`:                                      {422, "prediction_id is missing"},
-		`{"prediction_id":"nope","reward":1}`:               {404, "no prediction"},
-		`{"prediction_id"`:                                  {400, "not JSON"},
-		"[" + strings.Repeat("0,", 10_000) + "0]":           {413, "10000 items"},
+		`{"prediction_id":"` + first + `","reward":2}`:          {422, "reward must be from 0 to 1"},
+		`{"prediction_id":"` + first + `","reward":1e999}`:      {422, "reward must be from 0 to 1"},
+		`{"prediction_id":"` + first + `","reward":"high"}`:     {422, "reward must be a number"},
+		`{"prediction_id":"` + first + `"}`:                     {422, "reward or label"},
+		`{"prediction_id":"` + first + "\",\"label\":\"\xe9\"}": {422, "UTF-8"},
+		`{"reward":1}`:                            {422, "prediction_id is missing"},
+		`{"prediction_id":"nope","reward":1}`:     {404, "no prediction"},
+		`{"prediction_id"`:                        {400, "not JSON"},
+		"[" + strings.Repeat("0,", 10_000) + "0]": {413, "10000 items"},
 	} {
 		g.Send("/_gateway/feedback", body).Want(want.status, want.text).Has("error.type", "invalid_request_error")
 		g.Admin("POST", "/feedback", body).Want(want.status, want.text).Has("status", fmt.Sprint(want.status))

@@ -160,6 +160,8 @@ func TestBadSplitsNameTheFieldAndStoreNothing(t *testing.T) {
 		}
 	}
 	g.Admin("POST", "/splits", `{"name": `).Want(400)
+	g.Admin("POST", "/splits", `{"name": "caf`+"\xe9"+`"}`).Want(400, "UTF-8")
+	g.Admin("PATCH", "/splits/x/variants/a", `{"weight": 0.1, "Weight": 10}`).Want(422, "body.Weight")
 	g.Admin("GET", "/splits", "").Want(200).Has("items", "[]").Has("next_cursor", "null")
 }
 

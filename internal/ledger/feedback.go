@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"runtime"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/turnout-gateway/turnout/internal/split"
 	"github.com/turnout-gateway/turnout/internal/store"
@@ -42,8 +44,8 @@ func (s *Submission) validate() error {
 		return &InvalidError{"reward", fmt.Sprintf("must be from 0 to 1, not %g", *s.Reward)}
 	case len(s.Label) > MaxLabel:
 		return ErrLongLabel
-	case s.Label != nil && !json.Valid(s.Label):
-		return &InvalidError{"label", "is not JSON"}
+	case s.Label != nil && !(json.Valid(s.Label) && utf8.Valid(s.Label)):
+		return &InvalidError{"label", "is not JSON in UTF-8"}
 	}
 	return nil
 }
@@ -131,6 +133,7 @@ func (l *Ledger) appendFeedback() {
 	for {
 		select {
 		case first := <-l.appends:
+			runtime.Gosched() // on one core, the calls that are ready to run would else commit one by one
 			calls, entry := l.gatherFeedback(first)
 			batch.Seq++
 			batch.Appends = []store.Append{{Log: journalLog, Value: entry}}
