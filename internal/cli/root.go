@@ -32,6 +32,7 @@ func localCommands() []*cobra.Command {
 // adminCommands call the admin API. Each gets --admin and --json.
 func adminCommands() []*cobra.Command {
 	return []*cobra.Command{
+		statusCommand(),
 		splitsCommand(),
 		shadowsCommand(),
 		comparisonsCommand(),

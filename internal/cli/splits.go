@@ -155,8 +155,8 @@ func trafficCommand() *cobra.Command {
 		Path:    "/splits/{split}/traffic",
 		Query: []param{
 			{name: "period", usage: "how far to look back, such as 15m or 7d (default 1h)"},
-			{name: "from", usage: "the start instead, in RFC 3339"},
-			{name: "to", usage: "the end, in RFC 3339 (default now)"},
+			{name: "from", usage: "the start instead, as 2026-05-01 (UTC) or 2026-05-01T09:30:00+02:00"},
+			{name: "to", usage: "the end, written likewise (default now)"},
 			{name: "step", usage: "the length of one row's period"},
 		},
 		Show: func(p *printer, traffic control.SplitTraffic) {

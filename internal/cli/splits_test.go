@@ -62,6 +62,7 @@ func startTerminal(t *testing.T, more string) (terminal, *apptest.Gateway) {
 func TestASplitsLifeOnTheCommandLine(t *testing.T) {
 	t.Parallel()
 	term, g := startTerminal(t, "")
+	term.succeeds("status", "Store: embedded, ok", "Retention: 2160h", "of $5")
 	term.succeeds("splits list", "No splits.")
 	term.typing("\ufeffname: s\r\nsticky: yes\r\nvariants: [{name: a, backend: up}, {name: b, backend: up}, {name: c, backend: up}]").
 		succeeds("splits create -", "Status: registered", "gateway splits deploy s")
@@ -89,6 +90,8 @@ func TestASplitsLifeOnTheCommandLine(t *testing.T) {
 	term.succeeds("splits events t", "trial", "Deployed.")
 	term.succeeds("splits delete t", "Deleted.")
 	term.fails("splits get t", `"t"`)
+	term.succeeds("splits events t", "Stopped and deleted.")
+	term.succeeds("splits metrics t", "(total) 2 0 100%")
 }
 
 func TestFailuresSayWhyAndExitWithOne(t *testing.T) {

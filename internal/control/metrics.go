@@ -70,34 +70,26 @@ func (c *Control) Metrics(ctx context.Context, ref string) (*tally.Totals, error
 	return &totals[0], nil
 }
 
-// TrafficQuery selects a period and how finely it is divided.
+// TrafficQuery selects a period, by default the last hour, and how finely it is divided.
 type TrafficQuery struct {
-	From   time.Time `query:"from" doc:"RFC 3339. Default: period before to."`
-	To     time.Time `query:"to" doc:"RFC 3339. Default: now."`
-	Period string    `query:"period" doc:"Instead of from, such as 15m or 7d. Default 1h."`
-	Step   string    `query:"step" doc:"The length of one point. Default: the finest that suits a chart."`
+	Span
+	Step string `query:"step" doc:"The length of one point. Default: the finest that suits a chart."`
 }
 
 func (q TrafficQuery) series(splitID string, now time.Time) (tally.Series, error) {
-	var period, step split.Duration
-	var problems split.Problems
-	problems.Check(period.UnmarshalText([]byte(cmp.Or(q.Period, "1h"))), "period")
-	problems.Check(step.UnmarshalText([]byte(cmp.Or(q.Step, "0"))), "step")
-	if q.To.IsZero() {
-		q.To = now
+	from, to, err := q.bounds(now)
+	if err != nil {
+		return tally.Series{}, err
 	}
-	switch {
-	case q.From.IsZero():
-		q.From = q.To.Add(-period.Or(time.Hour))
-	case q.Period != "":
-		problems.Addf("period", "give from or period, not both")
-	case !q.From.Before(q.To):
-		problems.Addf("from", "must be before to, which is now unless given")
+	to = cmp.Or(to, now)
+	if from = cmp.Or(from, to.Add(-time.Hour)); !from.Before(to) {
+		return tally.Series{}, invalid("from", "must be before to, which is now unless given")
 	}
-	if len(problems) > 0 {
-		return tally.Series{}, problems
+	var step split.Duration
+	if err := step.UnmarshalText([]byte(cmp.Or(q.Step, "0"))); err != nil {
+		return tally.Series{}, invalid("step", "%v", err)
 	}
-	series, err := tally.NewSeries(splitID, q.From, q.To, time.Duration(step), now)
+	series, err := tally.NewSeries(splitID, from, to, time.Duration(step), now)
 	if err != nil {
 		return series, invalid("step", "%v", err)
 	}

@@ -76,6 +76,7 @@ splits: [{name: s, variants: [{name: bad, backend: bad}, {name: good, backend: g
 	if failures != 0 {
 		t.Errorf("the series lacks %d errors: %s", failures, traffic.Body)
 	}
+	g.Admin("GET", "/splits/s/traffic?from=2020-01-01&to=2020-01-03", "").Want(200).Has("points.0.time", "2020-01-01T00:00:00Z")
 	for query, field := range map[string]string{
 		"period=soon": "period", "from=yesterday": "from", "from=2999-01-01T00:00:00Z": "from", "period=90d&step=5s": "step",
 	} {

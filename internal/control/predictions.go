@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/turnout-gateway/turnout/internal/config"
@@ -19,9 +18,7 @@ type PredictionFilter struct {
 	Entity  string `query:"entity" maxLength:"10000" doc:"Exactly this entity."`
 	Outcome string `query:"outcome" enum:"success,error,cancelled"`
 	Search  string `query:"search" maxLength:"10000" doc:"An id, the exact answer, or part of the entity, variant, reason or error."`
-	From    string `query:"from" doc:"The earliest time: RFC 3339, or a date, which starts at midnight UTC."`
-	To      string `query:"to" doc:"The time to stop before, written likewise."`
-	Period  string `query:"period" doc:"Instead of from, such as 15m or 7d."`
+	Span
 }
 
 // PredictionQuery asks for one page of predictions.
@@ -32,57 +29,8 @@ type PredictionQuery struct {
 	Cursor string `query:"cursor" maxLength:"2000" doc:"The next_cursor of the page before."`
 }
 
-func parseMoment(text string) (time.Time, error) {
-	// An unescaped + of a zone arrives as a space.
-	for _, layout := range []string{time.RFC3339, time.DateOnly} {
-		if t, err := time.Parse(layout, strings.ReplaceAll(text, " ", "+")); err == nil || text == "" {
-			return t, nil
-		}
-	}
-	return time.Time{}, fmt.Errorf("%.40q is not a time: write 2026-05-01 or 2026-05-01T09:30:00Z", text)
-}
-
-func (f PredictionFilter) period(now time.Time) (from, to time.Time, err error) {
-	var problems split.Problems
-	from, err = parseMoment(f.From)
-	problems.Check(err, "from")
-	to, err = parseMoment(f.To)
-	problems.Check(err, "to")
-	if !to.IsZero() {
-		now = to
-	}
-	switch {
-	case f.Period != "" && f.From != "":
-		problems.Addf("period", "give from or period, not both")
-	case f.Period != "":
-		var period split.Duration
-		problems.Check(period.UnmarshalText([]byte(f.Period)), "period")
-		from = now.Add(-time.Duration(period))
-	case !to.IsZero() && !from.Before(to):
-		problems.Addf("from", "must be before to")
-	}
-	if len(problems) > 0 {
-		return from, to, problems
-	}
-	return from, to, nil
-}
-
-// loggedSplit is like pastSplit, and also finds a deleted split by a name that no other has taken.
-func (c *Control) loggedSplit(ref string) (*SplitState, error) {
-	found, err := c.pastSplit(ref)
-	if err == nil {
-		return found, nil
-	}
-	for _, s := range c.states.all() {
-		if s.Spec.Name == ref && (found == nil || s.CreatedAt.After(found.CreatedAt)) {
-			found, err = s, nil
-		}
-	}
-	return found, err
-}
-
 func (c *Control) ledgerFilter(ref string, f PredictionFilter) (ledger.Filter, error) {
-	s, err := c.loggedSplit(ref)
+	s, err := c.pastSplit(ref)
 	if err != nil {
 		return ledger.Filter{}, err
 	}
@@ -92,7 +40,7 @@ func (c *Control) ledgerFilter(ref string, f PredictionFilter) (ledger.Filter, e
 			filter.Outcome = outcome
 		}
 	}
-	if filter.From, filter.To, err = f.period(time.Now()); err == nil && c.degraded() {
+	if filter.From, filter.To, err = f.bounds(time.Now()); err == nil && c.degraded() {
 		err = store.ErrUnavailable
 	}
 	return filter, err

@@ -134,12 +134,22 @@ func (c *Control) split(ref string) (*SplitState, error) {
 	return nil, noSplit(ref)
 }
 
-// pastSplit is like split, and also finds a deleted split by its id.
+// pastSplit is like split, and also finds a deleted split: by its id, or by a
+// name that no other has taken.
 func (c *Control) pastSplit(ref string) (*SplitState, error) {
 	if s, ok := c.states.get(ref); ok && s.Removed {
 		return s, nil
 	}
-	return c.split(ref)
+	found, err := c.split(ref)
+	if err == nil {
+		return found, nil
+	}
+	for _, s := range c.states.all() {
+		if s.Spec.Name == ref && (found == nil || s.CreatedAt.After(found.CreatedAt)) {
+			found, err = s, nil
+		}
+	}
+	return found, err
 }
 
 // liveSplits returns every split that is not deleted, in the order of matching.

@@ -106,6 +106,14 @@ func TestTotals(t *testing.T) {
 	})
 }
 
+func TestNobodyIsBestInATie(t *testing.T) {
+	t.Parallel()
+	b := NewBook()
+	b.Finish(answered(0))
+	b.Finish(answered(1, func(p *split.Prediction) { p.Latency = 1239 * time.Microsecond }))
+	wantJSON(t, ReadTotals(totalsOf(b), twoArms), map[string]string{"best": `{"latency":"b"}`, "variants.b.latency_ms.mean": "1.239"})
+}
+
 func TestRevisionsAreNotPooled(t *testing.T) {
 	t.Parallel()
 	revised := &split.Plan{SplitID: "s", Arms: []split.Arm{twoArms[0], {Name: "b", Revision: "2"}}}

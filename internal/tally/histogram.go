@@ -62,4 +62,4 @@ func (r *Row) Quantile(q float64) float64 {
 }
 
 // Milliseconds returns d with its fraction.
-func Milliseconds(d time.Duration) float64 { return float64(d) * 1e-6 }
+func Milliseconds(d time.Duration) float64 { return float64(d) / 1e6 }

@@ -41,7 +41,7 @@ type Totals struct {
 	Total    Metrics                 `json:"total" doc:"All live traffic, of every revision."`
 	Variants map[string]Metrics      `json:"variants" doc:"Each variant's current revision."`
 	Earlier  []RevisionMetrics       `json:"earlier_revisions" doc:"Replaced revisions and removed variants."`
-	Best     map[split.Metric]string `json:"best" doc:"The variant with the best mean so far, by metric. Not a verdict."`
+	Best     map[split.Metric]string `json:"best" doc:"The variant with the best mean so far, by metric, unless two tie. Not a verdict."`
 }
 
 // RevisionMetrics are the figures of one revision of a variant.
@@ -87,7 +87,7 @@ func countedArms(s *Sheet) []split.Arm {
 	return arms
 }
 
-// best gives a tie to the earlier variant. One that never succeeded is not fast or cheap.
+// best names nobody in a tie. One that never succeeded is not fast or cheap.
 func best(variants map[string]Metrics, arms []split.Arm) map[split.Metric]string {
 	names := map[split.Metric]string{}
 	for _, metric := range split.Metrics {
@@ -98,7 +98,10 @@ func best(variants map[string]Metrics, arms []split.Arm) map[split.Metric]string
 			if mean == nil || m.Successes == 0 {
 				continue
 			}
-			if top == nil || *mean != *top && (*mean < *top) == metric.LowerIsBetter() {
+			switch {
+			case top != nil && *mean == *top:
+				delete(names, metric)
+			case top == nil || (*mean < *top) == metric.LowerIsBetter():
 				top, names[metric] = mean, arm.Name
 			}
 		}
