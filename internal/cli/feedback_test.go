@@ -52,4 +52,9 @@ splits: [{name: digits, prediction: "body:y", variants: [{name: only, backend: m
 		t.Errorf("the export is %s: %v", saved, err)
 	}
 	run("feedback import "+path, "", 0, "2 stored, 0 refused")
+
+	// Text that looks like a number comes back from a spreadsheet as that text.
+	run(`feedback send `+a+` --label "7,5"`, "", 0, "Stored.")
+	g.Await("/predictions/"+a, "label", "7,5")
+	run("predictions export digits --format csv", "", 0, `,"""7,5""",`)
 }

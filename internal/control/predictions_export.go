@@ -14,6 +14,7 @@ import (
 	"github.com/turnout-gateway/turnout/internal/config"
 	"github.com/turnout-gateway/turnout/internal/ledger"
 	"github.com/turnout-gateway/turnout/internal/rows"
+	"github.com/turnout-gateway/turnout/internal/split"
 )
 
 // ExportQuery asks for all the predictions that pass a filter.
@@ -90,7 +91,7 @@ var csvColumns = []csvColumn{
 	{"confidence", func(p *Prediction) string { return numberCell(p.Confidence) }},
 	{"reward", func(p *Prediction) string { return numberCell(p.Reward) }},
 	{"judged", func(p *Prediction) string { return strconv.FormatBool(p.Judged) }},
-	{"label", func(p *Prediction) string { return valueCell(p.Label) }},
+	{"label", func(p *Prediction) string { return labelCell(p.Label) }},
 	{"accuracy", func(p *Prediction) string { return numberCell(p.Accuracy) }},
 	{"shadow_of", func(p *Prediction) string { return p.ShadowOf }},
 	// The last two come only with bodies.
@@ -138,4 +139,13 @@ func valueCell(value json.RawMessage) string {
 		return parsed.Str
 	}
 	return parsed.Raw
+}
+
+// labelCell keeps the quotes of a text that an import would read as something else.
+func labelCell(label json.RawMessage) string {
+	text := valueCell(label)
+	if read, err := (rows.Cell{Text: text}).Value(); len(label) > 0 && (err != nil || !split.SameAnswer(read, label)) {
+		return string(label)
+	}
+	return text
 }

@@ -18,9 +18,18 @@ type Cell struct {
 	JSON string
 }
 
+const (
+	digits    = `\d([\d.,]*\d)?`
+	groupMark = `[, '’\x{a0}\x{202f}]`
+)
+
 var (
 	decimalComma = regexp.MustCompile(`^[-+]?\d*,\d+([eE][-+]?\d+)?$`)
 	thousands    = regexp.MustCompile(`^[-+]?[1-9]\d{0,2},\d{3}$`)
+	// formatted matches grouped digits, and a minus in an accountant's or a typesetter's form.
+	formatted = regexp.MustCompile(`^([-+]?[1-9]\d{0,2}((` + groupMark + `\d{3})+([.,]\d+)?|(\.\d{3})+,\d+|(\.\d{3}){2,})|\(` + digits + `\)|` + digits + `-|−` + digits + `)$`)
+	// missing matches what spreadsheets, R and pandas write where they have no value.
+	missing = regexp.MustCompile(`^(#N/A|#(VALUE|REF|NUM|NULL|DIV/0|SPILL)!|#NAME\?|NA|NaN|nan|<NA>)$`)
 )
 
 // Fraction reads a number that is not in the thousands, so that a comma in it
@@ -44,7 +53,8 @@ func (c Cell) Fraction() (float64, error) {
 }
 
 // Value returns the cell as JSON. In a table, what is not JSON already is a
-// string, except that 7,5 is a number and 1,234 is refused for being either of two.
+// string, except that 7,5 is a number, and what may or may not be text is
+// refused: 1,234, (3) or #N/A.
 func (c Cell) Value() (json.RawMessage, error) {
 	text := c.Text
 	switch {
@@ -54,6 +64,10 @@ func (c Cell) Value() (json.RawMessage, error) {
 		return nil, fmt.Errorf("%q is ambiguous: write %s or %s", text, strings.Replace(text, ",", "", 1), strings.Replace(text, ",", ".", 1))
 	case decimalComma.MatchString(text) && json.Valid([]byte(strings.Replace(text, ",", ".", 1))):
 		return json.RawMessage(strings.Replace(text, ",", ".", 1)), nil
+	case formatted.MatchString(text):
+		return nil, fmt.Errorf("%q is a formatted number: write it plainly, as in -1234.5, or keep quotes around it to mean text", text)
+	case missing.MatchString(text):
+		return nil, fmt.Errorf("%q marks a missing value: leave the cell empty, or keep quotes around it to mean text", text)
 	case json.Valid([]byte(text)):
 		return json.RawMessage(text), nil
 	}

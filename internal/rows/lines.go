@@ -23,20 +23,28 @@ type lines struct {
 func newLines(r io.Reader) *lines {
 	scanner := bufio.NewScanner(r)
 	scanner.Buffer(nil, MaxRow)
-	scanner.Split(anyLineEnd)
+	scanner.Split(anyLineEnd())
 	return &lines{scanner: scanner}
 }
 
 // anyLineEnd ends lines at LF, CRLF or the lone CR of spreadsheets on a Mac.
-func anyLineEnd(data []byte, atEOF bool) (int, []byte, error) {
-	i := bytes.IndexAny(data, "\r\n")
-	switch {
-	case i < 0 || data[i] == '\n' || i == len(data)-1:
-		return bufio.ScanLines(data, atEOF)
-	case data[i+1] == '\n':
-		return i + 2, data[:i], nil
+func anyLineEnd() bufio.SplitFunc {
+	searched := 0 // so that a long line is not searched again after each read
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		end := len(data)
+		if i := bytes.IndexAny(data[searched:], "\r\n"); i >= 0 {
+			end = searched + i
+		}
+		rest := data[end:]
+		if len(data) == 0 || !atEOF && (len(rest) == 0 || string(rest) == "\r") {
+			searched = end
+			return 0, nil, nil
+		}
+		if searched = 0; bytes.HasPrefix(rest, []byte("\r\n")) {
+			return end + 2, data[:end], nil
+		}
+		return min(end+1, len(data)), data[:end], nil
 	}
-	return i + 1, data[:i], nil
 }
 
 func (l *lines) peek(i int) (string, bool) {

@@ -1,9 +1,11 @@
 package rows
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"golang.org/x/text/encoding/unicode"
 )
@@ -54,6 +56,7 @@ func TestBadRowsCostOnlyThemselves(t *testing.T) {
 		"[{\"id\":\"a\"},\n{]":                                                           "file: line 2 is not JSON: invalid character ']' looking for beginning of object key string",
 		"id,reward,Reward\na,1,0":                                                        "line 2: has two values",
 		"a,1\n":                                                                          `file: found no header with a column "prediction_id", nor JSON Lines`,
+		"// May\n{\"id\":\"a\"}":                                                         "file: something stands above the JSON: remove comments and Markdown fences",
 		"PK\x03\x04\x00":                                                                 "file: this is a workbook or an archive: save the sheet as CSV",
 		"id\n" + strings.Repeat("x", MaxRow):                                             "file: line 2 is longer than 4 MiB",
 	} {
@@ -63,9 +66,30 @@ func TestBadRowsCostOnlyThemselves(t *testing.T) {
 	}
 }
 
-func TestAmbiguousNumberIsRefused(t *testing.T) {
-	if value, err := (Cell{Text: "1,234"}).Value(); err == nil {
-		t.Errorf("read as %s", value)
+func TestLinesEndAlikeHoweverTheyArrive(t *testing.T) {
+	const file = "a\r\n\rbc\n\nd\re"
+	for _, end := range []string{"", "\r", "\n", "\r\n"} {
+		var got []string
+		l := newLines(iotest.OneByteReader(strings.NewReader(file + end)))
+		for line, ok := l.next(); ok; line, ok = l.next() {
+			got = append(got, line)
+		}
+		if strings.Join(got, "|") != "a||bc||d|e" {
+			t.Errorf("with %q at the end: %q", end, got)
+		}
+	}
+}
+
+func TestWhatMayNotBeTextIsRefused(t *testing.T) {
+	for _, text := range []string{"1,234", "1,234.5", "1,234,567", "1.234,5", "1.234.567", "1\u00a0234,5", "1'234", "(3)", "3.5-", "−3", "#N/A", "#DIV/0!", "NA"} {
+		if value, err := (Cell{Text: text}).Value(); err == nil {
+			t.Errorf("%s was read as %s", text, value)
+		}
+	}
+	for text, want := range map[string]string{"1.234": "1.234", "0,125": "0.125", "1,2,3": `"1,2,3"`, "1.2.3": `"1.2.3"`, "(a)": `"(a)"`, "A-": `"A-"`, `"NA"`: `"NA"`} {
+		if value, err := (Cell{Text: text}).Value(); string(value) != want {
+			t.Errorf("%s was read as %s: %v", text, value, err)
+		}
 	}
 }
 
@@ -88,6 +112,11 @@ func FuzzRead(f *testing.F) {
 				t.Errorf("line %d after line %d", row.Line, last)
 			}
 			last = row.Line
+			for _, cell := range row.Cells {
+				if value, err := cell.Value(); err == nil && !json.Valid(value) {
+					t.Errorf("the cell %q became %q", cell.Text, value)
+				}
+			}
 		}
 	})
 }

@@ -44,7 +44,11 @@ func readTable(l *lines, n names, emit func(Row) bool) error {
 
 func (t *table) findHeader(n names) error {
 	isKey := func(cell string) bool { return n.byFold[fold(cell)] == n.key }
+	noHeader := fmt.Errorf("found no header with a column %q, nor JSON Lines", n.key)
 	for line, ok := t.next(); ok && t.number <= maxTitleLines; line, ok = t.next() {
+		if objectStart.MatchString(line) {
+			noHeader = errors.New("something stands above the JSON: remove comments and Markdown fences")
+		}
 		if strings.HasPrefix(line, "PK\x03\x04") {
 			return errors.New("this is a workbook or an archive: save the sheet as CSV")
 		}
@@ -64,7 +68,7 @@ func (t *table) findHeader(n names) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("found no header with a column %q, nor JSON Lines", n.key)
+	return noHeader
 }
 
 // cells reads the row that starts with line, and takes the further lines of a quoted cell.
