@@ -201,6 +201,14 @@ func TestEveryTruncationLoadsOrIsExplained(t *testing.T) {
 	}
 }
 
+func TestEveryEscapeOfJSONIsRead(t *testing.T) {
+	spec, err := config.ParseSplit("s.json", []byte(`{"name": "s", "variants": [{"name": "a", "backend": "b"}], "description": "\ud83c\udfa8 \u00e9 \\ud83c\\udfa8 a\/b"}`))
+	must(t, err)
+	if want := `🎨 é \ud83c\udfa8 a/b`; spec.Description != want {
+		t.Errorf("got %q, want %q", spec.Description, want)
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	f.Add(clean)
 	f.Add(manyMistakes)

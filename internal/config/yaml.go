@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -73,7 +74,7 @@ func (d *decoder) parse(data []byte) *yaml.Node {
 		return nil
 	}
 	var root *yaml.Node
-	for documents := yaml.NewDecoder(bytes.NewBufferString(text)); ; {
+	for documents := yaml.NewDecoder(bytes.NewBufferString(unescapeJSON(text))); ; {
 		var document yaml.Node
 		switch err := documents.Decode(&document); {
 		case errors.Is(err, io.EOF):
@@ -89,6 +90,22 @@ func (d *decoder) parse(data []byte) *yaml.Node {
 			root = document.Content[0]
 		}
 	}
+}
+
+var jsonEscape = regexp.MustCompile(`(?i:\\ud[89ab]..\\ud[c-f]..)|\\.`)
+
+// unescapeJSON spells out the escapes of JSON that the YAML parser refuses: an emoji's pair, and a slash.
+func unescapeJSON(text string) string {
+	if !json.Valid([]byte(text)) {
+		return text
+	}
+	return jsonEscape.ReplaceAllStringFunc(text, func(escape string) string {
+		var char string
+		if (len(escape) > 2 || escape == `\/`) && json.Unmarshal([]byte(`"`+escape+`"`), &char) == nil {
+			return char
+		}
+		return escape
+	})
 }
 
 // admit refuses a document that is empty, or too large once its aliases are expanded.
