@@ -158,3 +158,17 @@ func TestAPISplitWhoseBackendLeavesTheFile(t *testing.T) {
 	g.Reload(backends)
 	g.Admin("GET", "/splits/new", "").Has("status_reason", "").Has("variants.#.share", "[0.5,0.5]")
 }
+
+// A replica that starts while the store is away has only the name to go by.
+func TestANameAlwaysGivesTheSameAssignments(t *testing.T) {
+	t.Parallel()
+	g := apptest.Start(t, twoBackends(t)+" [{name: digits, sticky: true, variants: [{name: a, backend: one}, {name: b, backend: two}]}]")
+	g.Admin("GET", "/splits/digits", "").Has("id", "4e87e5a556a1434d")
+	got := ""
+	for entity := range strings.FieldsSeq("0 1 2 3 4 5 6 7 8 9 ann bob Zoë 李 a@example.com 6f1c2a9e-0b7d-4c53-9a41-5e8f7d2b3c10") {
+		got += g.Send("/", "{}", "X-Entity-Id", entity).Variant()
+	}
+	if want := "aaaaaaabaaabbbaa"; got != want {
+		t.Errorf("entities moved: %s, want %s", got, want)
+	}
+}

@@ -60,3 +60,15 @@ func TestDigestsAreFrozen(t *testing.T) {
 		t.Errorf("digests are %s, want %s: stored answers would no longer match their labels", got, want)
 	}
 }
+
+func FuzzAnswers(f *testing.F) {
+	f.Add(`[1.50, {"b": "[2]", "a": -0e3}]`, `"cat"`)
+	f.Add(`[[7]]`, `"7e0"`)
+	f.Fuzz(func(t *testing.T, a, b string) {
+		answer, label := AppendDigests(nil, []byte(a)), AppendDigests(nil, []byte(b))
+		accuracy, same := Accuracy(answer, label), SameAnswer([]byte(a), []byte(b))
+		if Accuracy(answer, answer) != 1 || accuracy != Accuracy(label, answer) || accuracy > 1 || same && accuracy != 1 {
+			t.Errorf("%q and %q have the accuracy %g, and are the same: %t", a, b, accuracy, same)
+		}
+	})
+}
