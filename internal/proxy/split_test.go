@@ -147,6 +147,10 @@ func TestConversationsAreNotScattered(t *testing.T) {
 	start(t, config, a, b, false).post("/v1/responses", body).want(t, 400, "make it sticky")
 	start(t, config, a, b, true).post("/v1/responses", body).want(t, 200, "")
 	start(t, config, a, a, false).post("/v1/responses", body).want(t, 200, "")
+	start(t, config, a, a+"/other", false).post("/v1/responses", body).want(t, 400, "make it sticky")
+	for _, account := range []string{`"api_key": "k"`, `"headers": {"OpenAI-Project": "p"}`} {
+		start(t, strings.Replace(config, `"b": {`, `"b": {`+account+", ", 1), a, a, false).post("/v1/responses", body).want(t, 400, "make it sticky")
+	}
 }
 
 func TestShadowIsPairedAndNeverWaitedFor(t *testing.T) {
@@ -250,5 +254,34 @@ func TestPredictAndExplain(t *testing.T) {
 		if refusal, ok := errors.AsType[*proxy.Refusal](err); !ok || refusal.Status != 400 {
 			t.Errorf("%+v: %v", bad, err)
 		}
+	}
+}
+
+func TestAnOpenStreamHoldsNoRequestBody(t *testing.T) {
+	t.Parallel()
+	release := make(chan struct{})
+	r := start(t, `"MaxHeld": 40000, "backends": {"b": {"url": %q, "protocol": "openai", "prices": {"dear": {"input": 2, "output": 8}}}},
+		"splits": [{"name": "s", "sticky": true, "variants": [{"name": "v", "backend": "b"}]}]`,
+		serve(t, func(w http.ResponseWriter, q *http.Request) {
+			first := strings.Contains(string(must(io.ReadAll(q.Body))), "dear")
+			w.Header().Set("Content-Type", "text/event-stream")
+			w.Header().Set("Trailer", "X-Notes")
+			_, _ = io.WriteString(w, token)
+			if w.(http.Flusher).Flush(); first {
+				<-release
+			}
+			_, _ = io.WriteString(w, `data: {"choices":[],`+usage+"}\n\n"+done)
+			w.Header().Set("X-Notes", strings.Repeat("n", 3000)) // more than a stream's buffer takes
+		}))
+	body := func(model, user string) string {
+		return fmt.Sprintf(`{"model": %q, "user": %q, "prompt": %q}`, model, user, strings.Repeat("x", 20_000))
+	}
+	open, err := http.DefaultClient.Do(r.request(http.MethodPost, chatPath, body("dear", "u-1"))) //nolint:bodyclose // read closes it
+	r.post(chatPath, body("free", "u-2")).want(t, 200, done)                                      // into the same buffer
+	r.recorded(1)
+	close(release)
+	read(open, err).want(t, 200, done)
+	if p := r.recorded(2)[1]; p.Outcome != split.Success || string(p.Entity) != "u-1" || p.Cost != 280e-6 {
+		t.Errorf("recorded %+v", p)
 	}
 }

@@ -47,7 +47,7 @@ type route struct {
 	*routing.Route
 	targets   []target // by arm
 	otherwise *route
-	// spread is set when the live variants are at more than one origin.
+	// spread is set when a live variant's backend may not know the control's conversations.
 	spread             bool
 	shadows            []int
 	answer, confidence answerSource
@@ -121,7 +121,7 @@ func (p *Proxy) bind(compiled *routing.Route, backends map[string]*upstream.Back
 			t.path, t.query = cutQuery([]byte(arm.Path))
 		}
 		r.targets = append(r.targets, t)
-		r.spread = r.spread || (arm.Live() && t.backend.Origin != control.Origin)
+		r.spread = r.spread || (arm.Live() && !t.backend.SharesState(control))
 		if arm.Shadow > 0 && arm.IsEnabled() && !r.Stopped {
 			r.shadows = append(r.shadows, i)
 		}

@@ -212,3 +212,10 @@ func (b *Backend) Relative(location []byte) (string, bool) {
 	path, within := strings.CutPrefix(to.String(), strings.TrimSuffix(b.basePath, b.version))
 	return path, within && strings.HasPrefix(path, "/") && !strings.HasPrefix(path, "//")
 }
+
+// SharesState reports whether what one backend stores is known to the other. On
+// one host, a path, key or header may stand for another account or deployment.
+func (b *Backend) SharesState(other *Backend) bool {
+	return b.Origin == other.Origin && b.basePath == other.basePath && b.query == other.query &&
+		b.Spec.APIKey == other.Spec.APIKey && maps.Equal(b.Spec.Headers, other.Spec.Headers)
+}
