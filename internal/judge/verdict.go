@@ -94,7 +94,7 @@ func (v *PairedVerdict) summary() string {
 	case v.Interval == nil:
 		return fmt.Sprintf("%s, with the same difference in every pair, which gives no interval (%s).", lead, figures)
 	case v.PairsNeeded != nil && *v.PairsNeeded > float64(v.Pairs):
-		return fmt.Sprintf("%s, but inconclusive: that takes about %.0f pairs (%s).", lead, *v.PairsNeeded, figures)
+		return fmt.Sprintf("%s, but inconclusive: a verdict takes about %.0f pairs (%s).", lead, *v.PairsNeeded, figures)
 	}
 	return fmt.Sprintf("%s, but inconclusive (%s).", lead, figures)
 }
