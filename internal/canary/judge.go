@@ -27,6 +27,9 @@ const (
 	// A candidate this much worse after so many requests is broken, however few its entities.
 	brokenExcess   = 0.5
 	brokenRequests = 20
+
+	// A candidate that fails more than this proves nothing by matching the control.
+	outageRate = 0.5
 )
 
 // Action is what a check decides.
@@ -99,7 +102,7 @@ func (j *Judge) decide(s *State, e *Evidence, guardrails []guardrail) verdict {
 	}
 	ready := s.Phase == Progressing && e.Age >= bake && e.requests() >= j.settings.MinRequests
 	switch {
-	case !ready || slices.ContainsFunc(guardrails, func(g guardrail) bool { return !g.measured() || g.excess() > g.margin }):
+	case !ready || e.outage() || slices.ContainsFunc(guardrails, func(g guardrail) bool { return !g.measured() || g.excess() > g.margin }):
 	case !slices.ContainsFunc(guardrails, func(g guardrail) bool { return !cleared(&g) }):
 		return verdict{action: j.pass(s)}
 	case e.Age >= 2*bake && s.Stage < j.judged-1:
@@ -120,6 +123,12 @@ func (j *Judge) pass(s *State) Action {
 func (e *Evidence) requests() int {
 	n, _ := e.Candidate.Errors.Totals()
 	return int(n)
+}
+
+// outage reports that the candidate fails most of its requests.
+func (e *Evidence) outage() bool {
+	n, failed := e.Candidate.Errors.Totals()
+	return failed > outageRate*n
 }
 
 func (j *Judge) rollbackBoundary(g *guardrail) float64 {

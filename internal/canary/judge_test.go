@@ -29,7 +29,7 @@ func judgeOf(t *testing.T, settings string) *canary.Judge {
 	return canary.NewJudge(spec)
 }
 
-// traffic is one side's requests. The first ones are its errors, and the last ones hang.
+// traffic is one side's requests. The first ones are its errors, which come at once, and the last ones hang.
 type traffic struct {
 	n, errors, hung, entities int
 	latency, firstToken       time.Duration
@@ -46,7 +46,7 @@ func (f traffic) count(book *tally.Book, plan *split.Plan, arm int) {
 			p.ByEntity, p.Entity = true, []byte(strconv.Itoa(arm*1000+i%f.entities))
 		}
 		if i < f.errors {
-			p.Outcome = split.Error
+			p.Outcome, p.Latency = split.Error, 0
 		}
 		if book.Start(p); i < f.n-f.hung {
 			book.Finish(p)
@@ -89,14 +89,17 @@ func TestVerdicts(t *testing.T) {
 		"final stage":     {`"stages": [30]`, good, good, baked, canary.Stay, "30% is the final stage"},
 		"noise":           {"", traffic{n: 100, errors: 3}, traffic{n: 800, errors: 8}, long, canary.Hold, "noise or a few entities"},
 		"dead":            {"", traffic{n: 8, errors: 8}, good, time.Second, canary.Rollback, "error rate is 100% (n = 8)"},
-		"outage":          {"", traffic{n: 200, errors: 200}, traffic{n: 800, errors: 800}, time.Minute, canary.Hold, "baking"},
+		"outage":          {"", traffic{n: 200, errors: 200}, traffic{n: 800, errors: 800}, time.Minute, canary.Hold, "while most requests fail"},
+		"long outage":     {`"start": 50`, traffic{n: 5000, errors: 4999}, traffic{n: 5000, errors: 4999}, long, canary.Hold, "while most requests fail"},
+		"dead control":    {"", traffic{n: 200, hung: 40, latency: 400 * ms}, traffic{n: 800, errors: 800}, time.Minute, canary.Hold, "no successful answer"},
+		"sick control":    {"", traffic{n: 800, latency: 400 * ms}, traffic{n: 8000, errors: 7700, latency: 400 * ms}, baked, canary.Advance, ""},
 		"slow":            {"", traffic{n: 50, latency: 200 * ms}, traffic{n: 800, latency: 100 * ms}, time.Minute, canary.Rollback, "p95 latency"},
 		"below the floor": {"", traffic{n: 800, latency: 20 * ms}, traffic{n: 800, latency: ms}, baked, canary.Advance, ""},
 		"hanging":         {"", traffic{n: 10, hung: 10}, good, time.Minute, canary.Rollback, "unanswered requests is 100%"},
 		"a few hanging":   {"", traffic{n: 800, hung: 10}, good, long, canary.Hold, "unanswered requests is 1.25%"},
 		"few entities":    {`"start": 50`, traffic{n: 800, entities: 8}, traffic{n: 800, entities: 8}, long, canary.Hold, "too few entities"},
 		"one entity":      {"", traffic{}, traffic{n: 800, entities: 1}, long, canary.Hold, "too few entities"},
-		"few and failing": {"", traffic{n: 30, errors: 30, entities: 2}, good, time.Minute, canary.Hold, "baking"},
+		"few and failing": {"", traffic{n: 30, errors: 30, entities: 2}, good, time.Minute, canary.Hold, "error rate is 100%"},
 		"few and broken":  {"", traffic{n: 30, errors: 30, entities: 2}, good, baked, canary.Rollback, "error rate"},
 		"few and hanging": {"", traffic{n: 30, hung: 30, entities: 2}, good, baked, canary.Rollback, "unanswered"},
 		"no rewards":      {`"reward_delta": 0.05`, good, good, long, canary.Hold, "no rewards yet: send feedback"},

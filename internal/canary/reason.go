@@ -9,16 +9,17 @@ import (
 	"time"
 
 	"github.com/turnout-gateway/turnout/internal/split"
+	"github.com/turnout-gateway/turnout/internal/tally"
 )
 
 // wording holds how each metric is spoken of, and what to do when it has no data.
 var wording = map[Metric]struct{ name, unit, missing string }{
 	ErrorRate:  {"error rate", "ratio", "no answers yet"},
-	LatencyP95: {"p95 latency", "ms", "no answers yet"},
-	Unanswered: {"share of unanswered requests", "ratio", "no requests yet"},
+	LatencyP95: {"p95 latency", "ms", "one side has no successful answer yet, so there is nothing to compare: wait, or decide by hand"},
+	Unanswered: {"share of unanswered requests", "ratio", "one side has only errors so far: wait, or decide by hand"},
 	FirstToken: {"p95 time to first token", "ms", "no first tokens yet: send streamed requests, or remove first_token_p95_delta"},
 	Cost:       {"cost per request", "usd", "no costs yet: give the backends prices for these models, or remove cost_delta"},
-	Reward:     {"mean reward", "ratio", "no rewards yet: send feedback to /_gateway/feedback, add a judge, or remove reward_delta"},
+	Reward:     {"mean reward", "ratio", "no rewards yet: send feedback with a reward to /_gateway/feedback, add a judge, or remove reward_delta"},
 }
 
 // Format writes a value of the guardrail's metric for people.
@@ -72,8 +73,12 @@ func (j *Judge) explain(s *State, e *Evidence, c *Check) string {
 }
 
 func missingTraffic(e *Evidence, c *Check) string {
-	started := c.find(func(g *Guardrail) bool { return g.Metric == Unanswered })
-	switch candidate, control := started.Candidate.Count, started.Control.Count; {
+	started := func(a *tally.StageArm) float64 {
+		others, _ := a.Unanswered.Totals()
+		_, failed := a.Errors.Totals()
+		return others + failed
+	}
+	switch candidate, control := started(&e.Candidate), started(&e.Control); {
 	case candidate+control == 0:
 		return "no traffic in this stage: send requests that match the split, or promote by hand"
 	case min(candidate, control) == 0 && (e.Candidate.Clustered || e.Control.Clustered) && candidate+control >= 100:
@@ -82,6 +87,8 @@ func missingTraffic(e *Evidence, c *Check) string {
 		return "no traffic has reached the candidate yet: wait, or begin with a larger stage"
 	case control == 0:
 		return "no traffic has reached the control yet, so there is nothing to compare with"
+	case e.outage():
+		return c.Guardrails[0].summary() + ": no stage passes while most requests fail; wait for the outage to end, or decide by hand"
 	}
 	return ""
 }

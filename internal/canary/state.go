@@ -40,6 +40,8 @@ type State struct {
 	Settled bool `json:"settled,omitempty"`
 	// Alerted is set once this stage's long hold has been announced.
 	Alerted bool `json:"alerted,omitempty"`
+	// SpentUSD is what the requests of this rollout's past stages cost, if any had a price.
+	SpentUSD *float64 `json:"spent_usd,omitempty"`
 	// Decision is the check that led to this stage or phase.
 	Decision *Check `json:"decision,omitempty"`
 	// Seen are the candidate's revisions so far, and Rejected those rolled back.

@@ -4,6 +4,8 @@ import (
 	"strconv"
 	"time"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/turnout-gateway/turnout/internal/split"
 	"github.com/turnout-gateway/turnout/internal/stats"
 )
@@ -17,7 +19,10 @@ const (
 	stageCost
 	stageCostSquares
 	stageByEntity = stageCostSquares + 1
-	stageCells    = stageByEntity + 1
+	// What all requests cost, failed ones included, and how many had a cost.
+	stageSpent  = stageByEntity + 1
+	stageBilled = stageSpent + 1
+	stageCells  = stageBilled + 1
 )
 
 // Where they lie in an arm's row of the stage's rewards.
@@ -89,13 +94,21 @@ func (c *stageCounter) start(p *split.Prediction) {
 func (c *stageCounter) finish(p *split.Prediction) {
 	rows, bucket := &c.arms[p.Arm], Bucket(p)
 	sums := rows.sums.span(0, stageCells)
+	if p.CostKnown {
+		sums[stageBilled]++
+		sums[stageSpent] += p.Cost
+	}
+	// An error's time is left out: a side that fails at once is not fast.
+	if Charged(p) == split.Error {
+		sums[stageAnswered+bucket]++
+		sums[stageErrors+bucket]++
+		return
+	}
 	c.countTime(&rows.latency, p, bucket, p.Latency)
 	if p.FirstToken > 0 {
 		c.countTime(&rows.firstToken, p, bucket, p.FirstToken)
 	}
-	switch Charged(p) {
-	case split.Cancelled:
-	case split.Success:
+	if p.Outcome == split.Success {
 		sums[stageAnswered+bucket]++
 		if p.CostKnown {
 			sums[stagePriced+bucket]++
@@ -105,9 +118,6 @@ func (c *stageCounter) finish(p *split.Prediction) {
 		if c.rewards.window.wait > 0 {
 			c.countReward(p, rewardChange{n: 1})
 		}
-	default:
-		sums[stageAnswered+bucket]++
-		sums[stageErrors+bucket]++
 	}
 }
 
@@ -141,8 +151,8 @@ func (c *stageCounter) countReward(p *split.Prediction, change rewardChange) {
 
 // StageArm is one side of a canary stage: the requests that started in it.
 type StageArm struct {
-	// Unanswered has the requests in flight or given up on, out of those
-	// started. Errors are out of those answered.
+	// Unanswered has the requests in flight or given up on, out of those that
+	// started and have not failed. Errors are out of those answered.
 	Unanswered, Errors stats.Trials
 	// Shortfall is how far the rewards of successes fell below 1.
 	Shortfall        stats.Trials
@@ -150,6 +160,8 @@ type StageArm struct {
 	// Cost is that of the successes that have one.
 	Cost                stats.Sample
 	Latency, FirstToken Times
+	// Spent is the USD of the Billed requests: all that have a cost.
+	Spent, Billed float64
 	// Clustered is set when entities determined the variant.
 	Clustered bool
 }
@@ -166,12 +178,9 @@ type Times struct {
 func (t *Times) Above(ms float64) (slow stats.Trials) {
 	limit := Bin(time.Duration(ms * 1e6))
 	for b := range Buckets {
-		for bin, n := range t.sheet.read(t.name + strconv.Itoa(b)).All() {
-			slow.N[b] += n
-			if bin > limit {
-				slow.X[b] += n
-			}
-		}
+		r := t.sheet.read(t.name + strconv.Itoa(b))
+		slow.N[b] = r.Sum()
+		slow.X[b] = floats.Sum(r.cells[min(max(0, limit+1-r.from), len(r.cells)):])
 	}
 	return slow
 }
@@ -212,11 +221,12 @@ func (a *StageArm) read(s, rewards *Sheet, names stageNames) {
 	a.ShortfallSquares = rewarded.At(stageRewardSquares)
 	for b := range Buckets {
 		a.Unanswered.X[b] = a.Unanswered.N[b] - a.Errors.N[b]
+		a.Unanswered.N[b] -= a.Errors.X[b]
 		a.Cost.R += a.Cost.W[b]
 		a.ShortfallSquares += a.Shortfall.N[b] - 2*a.Shortfall.X[b]
 		a.Shortfall.X[b] = a.Shortfall.N[b] - a.Shortfall.X[b]
 	}
 	a.Latency = Times{s.read(names.latency), s, names.latency}
 	a.FirstToken = Times{s.read(names.firstToken), s, names.firstToken}
-	a.Clustered = sums.At(stageByEntity) > 0
+	a.Clustered, a.Spent, a.Billed = sums.At(stageByEntity) > 0, sums.At(stageSpent), sums.At(stageBilled)
 }
