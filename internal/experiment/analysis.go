@@ -50,6 +50,7 @@ type Participation struct {
 	Variant      string   `json:"variant"`
 	Requests     int64    `json:"requests"`
 	Errors       int64    `json:"errors"`
+	CostUSD      *float64 `json:"cost_usd" doc:"What its requests cost, failed ones included. Null if none had a price."`
 	FeedbackRate *float64 `json:"feedback_rate" doc:"The share of its requests, errors aside, with a reward or a scored label."`
 	Assignments  int64    `json:"assignments" doc:"New random assignments: a sticky entity counts once."`
 	Expected     float64  `json:"expected_assignments"`
@@ -122,7 +123,7 @@ func (s *study) traffic() (traffic []Participation, mismatched bool) {
 		e := s.pairs.Exposure(arm)
 		draws = append(draws, e.Draws)
 		traffic = append(traffic, Participation{
-			Variant: arm.Name, Requests: e.Requests, Errors: e.Errors,
+			Variant: arm.Name, Requests: e.Requests, Errors: e.Errors, CostUSD: e.Cost,
 			FeedbackRate: tally.Known(float64(e.FedBack) / float64(e.Requests-e.Errors)),
 			Assignments:  int64(e.Draws.Observed), Expected: e.Draws.Expected,
 		})

@@ -66,6 +66,7 @@ func (tr *trial) send(arm, n int, scripts ...script) {
 		for _, edit := range scripts {
 			edit(i, p, &f)
 		}
+		tr.book.Start(p)
 		tr.book.Finish(p)
 		tr.book.Revise(p, split.Feedback{}, f)
 	}
@@ -391,5 +392,51 @@ func TestAnalysisOfAnyTrafficIsValidJSON(t *testing.T) {
 		if a := tr.analyse(""); a.Reason == "" || strings.Contains(a.Reason, "NaN") {
 			t.Fatalf("the reason is %q", a.Reason)
 		}
+	}
+}
+
+func TestUnansweredRequestsCannotMakeAWinner(t *testing.T) {
+	scored := func(percent int) script {
+		return func(i int, _ *split.Prediction, f *split.Feedback) {
+			if f.Accuracy = new(0.0); within(i, percent) {
+				f.Accuracy = new(1.0)
+			}
+		}
+	}
+	for _, metric := range []split.Metric{split.MetricSuccessRate, split.MetricAccuracy, split.MetricLatency} {
+		for name, c := range map[string]struct {
+			open, left int
+			winner     string
+		}{"hanging": {open: 500}, "given up on": {left: 500}, "a few in flight": {open: 9, winner: "b"}} {
+			t.Run(string(metric)+" "+name, func(t *testing.T) {
+				tr := newTrial(t, 2, split.ExperimentSpec{PrimaryMetric: metric})
+				tr.send(0, 1000, taking(100), failing(15), scored(85))
+				tr.send(1, 1000, taking(10), scored(99))
+				tr.send(1, c.left, ending(split.Cancelled, 100), func(_ int, p *split.Prediction, _ *split.Feedback) { p.Drawn = false })
+				for range c.open {
+					tr.book.Start(&split.Prediction{Plan: tr.plan, Arm: 1})
+				}
+				if a := tr.analyse(c.winner); c.winner == "" && !strings.Contains(a.Reason, "33.3%") {
+					t.Errorf("the reason does not give their share: %s", a.Reason)
+				}
+			})
+		}
+	}
+}
+
+func TestRelativeImprovementAllowsForTheControlsError(t *testing.T) {
+	tr := newTrial(t, 2, split.ExperimentSpec{})
+	tr.send(0, 100, failing(97))
+	tr.send(1, 100, failing(50))
+	if b := tr.analyse("b").Treatments[0]; b.ImprovementInterval != nil || !strings.Contains(b.Reason, "could still be 0") {
+		t.Errorf("three successes bound the ratio: %+v", b)
+	}
+	tr.send(0, 900, failing(90))
+	tr.send(1, 900, failing(50))
+	a := tr.analyse("b")
+	// With the treatment's mean taken as known, the control's own interval already reaches this far.
+	control, got := a.Control.ConfidenceInterval, a.Treatments[0].ImprovementInterval
+	if got[0] > 0.5/control[1]-1+0.2 || got[1] < 0.5/control[0]-1-0.5 || got[0] <= 0 {
+		t.Errorf("the improvement is within %v, with the control's mean within %v", got, control)
 	}
 }

@@ -184,7 +184,10 @@ func (m *measure) treatment(arm int) VariantResult {
 	}
 	r.RelativeImprovement = tally.Known(m.gain(d.Estimate) / base)
 	if d.testable() {
-		r.ImprovementInterval = bounds(m.gain(d.interval.Low)/base, m.gain(d.interval.High)/base)
+		ratio := stats.Ratio(&d.own.Sample, &d.other.Sample, stats.Boundary(d.N, tuning, m.alpha()))
+		if r.ImprovementInterval = bounds(m.gain(max(0, ratio.Low)-1), m.gain(ratio.High-1)); r.ImprovementInterval == nil {
+			r.Reason = "The control's mean could still be 0, so the relative improvement has no bounds."
+		}
 	}
 	return r
 }

@@ -1,11 +1,13 @@
 package experiment
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
 
 	"github.com/turnout-gateway/turnout/internal/split"
+	"github.com/turnout-gateway/turnout/internal/stats"
 )
 
 // Recommendation says which side the evidence favours.
@@ -121,7 +123,30 @@ func (m *measure) obstacle(arm, other int) string {
 	case m.lead(arm, other) < m.leastEffect(arm, other):
 		return fmt.Sprintf("%s is better than %s, but by less than the minimum_detectable_effect of %s.", name, rival, percent(set.MinimumDetectableEffect))
 	case m.metric.LowerIsBetter():
-		return m.failsMore(arm, other)
+		return cmp.Or(m.failsMore(arm, other), m.answersLess(arm, other))
+	}
+	return m.answersLess(arm, other)
+}
+
+// suspicious is how many standard errors of a fault hold a winner back.
+const suspicious = 2
+
+// answersLess keeps a variant from winning by the requests that it leaves out of
+// the sample: those that hang, and those that clients gave up on. One that is
+// merely slower is held only until those in flight are a small part of all.
+func (m *measure) answersLess(arm, other int) string {
+	if m.metric == split.MetricReward && m.ZeroAfter > 0 {
+		return "" // silence counts, whatever its cause
+	}
+	own, rival := m.pairs.Exposure(m.arms[arm]), m.pairs.Exposure(m.arms[other])
+	harmless := 0.01
+	if d := m.duel(arm, other); !m.metric.LowerIsBetter() {
+		harmless = d.interval.Low / d.own.Mean() // as zeros, so many would use up the proven lead
+	}
+	z, _ := stats.TwoProportions(own.Unanswered(), float64(own.Started), rival.Unanswered(), float64(rival.Started))
+	if z > suspicious && own.Unanswered()-rival.Unanswered() > harmless {
+		return fmt.Sprintf("%s leads, but %s of its requests are still open or were given up on, against %s of %s's, and its %s leaves those out.",
+			m.arms[arm].Name, percent(own.Unanswered()), percent(rival.Unanswered()), m.arms[other].Name, m.label())
 	}
 	return ""
 }
@@ -129,7 +154,6 @@ func (m *measure) obstacle(arm, other int) string {
 // failsMore keeps a variant from being fast or cheap by failing. A large saving
 // is proved long before a rise in errors is, so a suspicion holds it back too.
 func (m *measure) failsMore(arm, other int) string {
-	const suspicious = 2 // standard errors
 	a, b := m.arms[arm], m.arms[other]
 	for _, check := range []struct {
 		fault string

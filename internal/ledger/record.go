@@ -23,11 +23,11 @@ const (
 	blockSize = 1 << 20
 )
 
-// Begin numbers a prediction that has been assigned. A canary's is also
-// counted as started, so that requests which never end are seen.
+// Begin numbers a prediction that has been assigned. A canary's or an
+// experiment's is also counted as started, so that requests which never end are seen.
 func (l *Ledger) Begin(p *split.Prediction) {
 	l.buffer.number(p)
-	if p.Plan.Stage != "" {
+	if p.Plan.CountsStarts() {
 		l.buffer.add(startedTag, p, &kept{entity: shortEntity(p.Entity)}, nil)
 	}
 }

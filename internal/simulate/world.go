@@ -96,7 +96,7 @@ func (w *world) arrive(at time.Duration) {
 	if w.assigned != nil {
 		w.assigned(c.arm, w.features)
 	}
-	if c.plan.Stage != "" {
+	if c.plan.CountsStarts() {
 		w.book.Start(w.describe(&c))
 	}
 	w.answer(&c)

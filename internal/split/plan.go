@@ -50,3 +50,6 @@ func (o *Odds) Of(variant string) float64 {
 	}
 	return 0
 }
+
+// CountsStarts reports whether requests are also counted as they arrive.
+func (c *Counting) CountsStarts() bool { return c.Stage != "" || len(c.Experiments) > 0 }

@@ -52,16 +52,16 @@ func Concentration(n, sum, squares float64) float64 {
 // RateInterval bounds a rate p seen in n independent trials by the rates q
 // that keep 2n·KL(p, q) within the [Boundary]. It needs no special case for 0 or 1.
 func RateInterval(p, n, boundary float64) Interval {
-	within := func(q float64) bool { return 2*n*divergence(p, q) <= boundary }
-	return Interval{p, farthest(p, 0, within), farthest(p, 1, within)}
+	return around(p, boundary/(2*n), func(q float64) (float64, float64) { return divergence(p, q), (q - p) / (q * (1 - q)) })
 }
 
 // LevelInterval bounds the level at which n independent observations hold the
 // true quantile of the given level. A bound of exactly 0 or 1 means that the
 // true quantile may lie outside all of them.
 func LevelInterval(level, n, boundary float64) Interval {
-	within := func(r float64) bool { return 2*n*divergence(r, level) <= boundary }
-	return Interval{level, farthest(level, 0, within), farthest(level, 1, within)}
+	return around(level, boundary/(2*n), func(r float64) (float64, float64) {
+		return divergence(r, level), math.Log(r * (1 - level) / ((1 - r) * level))
+	})
 }
 
 // divergence is the Kullback-Leibler divergence of two coins.
@@ -76,17 +76,30 @@ func divergence(p, q float64) float64 {
 	return d
 }
 
-// farthest bisects for the point nearest to limit that is still within.
-func farthest(from, limit float64, within func(float64) bool) float64 {
-	if within(limit) {
-		return limit
-	}
-	for range 24 {
-		if middle := (from + limit) / 2; within(middle) {
-			from = middle
-		} else {
-			limit = middle
+// around returns the rates on either side of p at which a divergence from p reaches the allowance.
+func around(p, allowance float64, diverge func(float64) (value, slope float64)) Interval {
+	// Newton's method, from the normal approximation, bisects whenever it would leave the bracket.
+	solve := func(inside, outside, x float64) float64 {
+		if value, _ := diverge(outside); value <= allowance {
+			return outside
 		}
+		for range 40 {
+			if bracketed := (x-inside)*(x-outside) < 0; !bracketed {
+				x = (inside + outside) / 2
+			}
+			value, slope := diverge(x)
+			if math.Abs(value-allowance) < 1e-6*allowance {
+				return x
+			}
+			if value < allowance {
+				inside = x
+			} else {
+				outside = x
+			}
+			x -= (value - allowance) / slope
+		}
+		return outside
 	}
-	return limit
+	reach := math.Sqrt(2 * allowance * p * (1 - p))
+	return Interval{p, solve(p, 0, p-reach), solve(p, 1, p+reach+allowance)}
 }

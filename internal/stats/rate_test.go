@@ -32,6 +32,21 @@ func TestRateIntervalAtTheEnds(t *testing.T) {
 	near(t, "high of all", all.High, 1, 0)
 }
 
+func TestRateBoundsLieOnTheBoundary(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	for range 2000 {
+		n := math.Ceil(math.Pow(10, 0.5+8*random.Float64()))
+		p := math.Floor(math.Pow(n-1, random.Float64())) / n
+		i := stats.RateInterval(p, n, 10)
+		for _, q := range []float64{i.Low, i.High} {
+			near(t, "2n·KL", 2*n*(p*math.Log(p/q)+(1-p)*math.Log((1-p)/(1-q))), 10, 0.001)
+		}
+		if i.Low >= p || i.High <= p {
+			t.Fatalf("%+v for %v trials", i, n)
+		}
+	}
+}
+
 func TestFewObservationsDoNotBoundAQuantile(t *testing.T) {
 	if few := stats.LevelInterval(0.95, 50, 10); few.High != 1 || few.Low <= 0 {
 		t.Errorf("50 observations give %+v, want only a lower bound", few)

@@ -48,7 +48,7 @@ func Charged(p *split.Prediction) split.Outcome {
 	return p.Outcome
 }
 
-// Start counts the arrival of a request in a canary stage.
+// Start counts the arrival of a request in a canary stage or an experiment.
 func (b *Book) Start(p *split.Prediction) {
 	if p.Reason == split.ReasonForced || p.Reason == split.ReasonShadow {
 		return

@@ -43,6 +43,9 @@ const (
 	armExpected // Σp over the draws of all arms
 	armVariance // Σp(1−p)
 	armFedBack
+	armStarted
+	armPriced
+	armSpent
 	armCells
 )
 
@@ -87,7 +90,13 @@ func (b *Book) experimentCounter(plan *split.Plan, id string) *experimentCounter
 	return c
 }
 
+func (c *experimentCounter) start(p *split.Prediction) { c.arms[p.Arm][armStarted]++ }
+
 func (c *experimentCounter) finish(p *split.Prediction) {
+	if p.CostKnown {
+		c.arms[p.Arm][armPriced]++
+		c.arms[p.Arm][armSpent] += p.Cost
+	}
 	seen := make([]observation, 0, 3)
 	switch Charged(p) {
 	case split.Success:

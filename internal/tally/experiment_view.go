@@ -123,7 +123,10 @@ func (o *Observed) addFeedback(r *Row, kind int) {
 
 // Exposure is how much traffic and feedback an arm had in an experiment.
 type Exposure struct {
-	Requests, Errors int64
+	// Requests have ended, and Started includes those in flight.
+	Started, Requests, Errors, Cancelled int64
+	// Cost is in USD, or nil if no request had one.
+	Cost *float64
 	// FedBack counts the predictions with a reward or a scored label.
 	FedBack int64
 	// Draws counts new random assignments: a sticky entity's once.
@@ -134,10 +137,20 @@ type Exposure struct {
 func (p Pairs) Exposure(arm split.Arm) Exposure {
 	all, own := p.whole.read(sideRow(arm, arm)), p.whole.read(armRow(arm))
 	count := func(kind int) int64 { return int64(all.At(sideTotal(kind, sideCount))) }
-	return Exposure{
+	e := Exposure{
 		Requests: count(seenSuccess) + count(seenError) + count(seenCancelled),
 		Errors:   count(seenError),
 		FedBack:  int64(own.At(armFedBack)),
 		Draws:    stats.Draws{Observed: own.At(armDrawn), Expected: own.At(armExpected), Variance: own.At(armVariance)},
 	}
+	e.Started, e.Cancelled = max(e.Requests, int64(own.At(armStarted))), count(seenCancelled)
+	if own.At(armPriced) > 0 {
+		e.Cost = new(own.At(armSpent))
+	}
+	return e
+}
+
+// Unanswered is the share of the started requests that are in flight or were given up on.
+func (e Exposure) Unanswered() float64 {
+	return float64(e.Started-e.Requests+e.Cancelled) / float64(e.Started)
 }
