@@ -22,6 +22,8 @@ type canaries struct {
 type look struct {
 	split *SplitState
 	check canary.Check
+	// cost is that of the stage's requests, on both sides, if any had a price.
+	cost *float64
 }
 
 // CanaryStatus is where a split's rollout stands.
@@ -89,7 +91,11 @@ func (c *Control) checkCanaries(ctx context.Context, now time.Time) {
 		reads = append(reads, sheetRead{stage.Keys(now), func(sheets []*tally.Sheet) {
 			evidence := canary.Evidence{Age: now.Sub(s.Canary.Since)}
 			stage.Read(sheets, &evidence.Candidate, &evidence.Control)
-			looks[s.ID] = look{s, canary.NewJudge(&s.Spec).Check(&s.Canary, &evidence, now.UTC())}
+			l := look{split: s, check: canary.NewJudge(&s.Spec).Check(&s.Canary, &evidence, now.UTC())}
+			if evidence.Candidate.Billed+evidence.Control.Billed > 0 {
+				l.cost = new(evidence.Candidate.Spent + evidence.Control.Spent)
+			}
+			looks[s.ID] = l
 		}})
 	}
 	c.readTogether(ctx, reads)
@@ -104,6 +110,14 @@ func (c *Control) latestCheck(s *SplitState) *canary.Check {
 		return nil
 	}
 	return &l.check
+}
+
+// stageCost is what the split's current stage had cost at the latest look, or nil.
+func (c *Control) stageCost(s *SplitState) *float64 {
+	if l, ok := (*c.canaries.looks.Load())[s.ID]; ok && l.split.Canary.StageID() == s.Canary.StageID() {
+		return l.cost
+	}
+	return nil
 }
 
 func (c *Control) decideCanaries(ctx context.Context, _ time.Time) {

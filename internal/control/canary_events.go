@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -11,8 +12,14 @@ import (
 // tellOfCanary turns a change of a rollout into an event, and its end into evidence.
 func (tx *tx) tellOfCanary(before, after *SplitState) {
 	was, is := before.Canary, after.Canary
-	if was.StageID() != "" && (!is.Began.Equal(was.Began) || is.Candidate.Revision != was.Candidate.Revision) {
-		tx.keepCanary(before, "abandoned", tx.c.latestCheck(before))
+	spent := addCosts(was.SpentUSD, tx.c.stageCost(before))
+	if !is.Began.Equal(was.Began) || is.Candidate.Revision != was.Candidate.Revision {
+		if was.StageID() != "" {
+			tx.keepCanary(before, "abandoned", tx.c.latestCheck(before), spent)
+		}
+		after.Canary.SpentUSD, spent = nil, nil
+	} else if is.StageID() != was.StageID() {
+		after.Canary.SpentUSD = spent
 	}
 	kind, message := canaryNews(was, is, tx.now)
 	if kind == "" {
@@ -27,7 +34,7 @@ func (tx *tx) tellOfCanary(before, after *SplitState) {
 	}
 	tx.event(after.ID, event)
 	if !is.Open() || is.Settled && !was.Settled {
-		tx.keepCanary(after, kind, is.Decision)
+		tx.keepCanary(after, kind, is.Decision, spent)
 	}
 }
 
@@ -64,12 +71,20 @@ type canaryResult struct {
 	LastCheck *canary.Check `json:"last_check"`
 }
 
-func (tx *tx) keepCanary(s *SplitState, verdict string, check *canary.Check) {
+func (tx *tx) keepCanary(s *SplitState, verdict string, check *canary.Check, cost *float64) {
 	state := s.Canary
 	tx.keep(Evidence{
 		Kind: "canary", ID: fmt.Sprintf("%s-%x", state.Candidate.Revision, tx.now.UnixMicro()),
-		Name: state.Candidate.Name, Split: s.Spec.Name, Verdict: verdict,
+		Name: state.Candidate.Name, Split: s.Spec.Name, Verdict: verdict, CostUSD: cost,
 		Settings: details(s.Spec.CanarySettings()),
 		Result:   details(canaryResult{state.Candidate, state.Control, state.Began, check}),
 	})
+}
+
+// addCosts is nil only if both costs are unknown.
+func addCosts(a, b *float64) *float64 {
+	if a == nil || b == nil {
+		return cmp.Or(a, b)
+	}
+	return new(*a + *b)
 }

@@ -27,7 +27,7 @@ func (c *Control) addExperiments() {
 }
 
 func (c *Control) countExperiments(s *SplitState, in *routing.Input) {
-	for _, e := range experimentsOf(c.experiments.all(), s.ID, experiment.Running) {
+	for _, e := range experimentsOf(c.experiments.of(s.ID), s.ID, experiment.Running) {
 		in.Counting.Experiments = append(in.Counting.Experiments, e.ID)
 	}
 }
@@ -223,19 +223,26 @@ func (tx *tx) concludeExperiment(e *experiment.Experiment, a *experiment.Analysi
 	return nil
 }
 
-// reportExperiment announces an experiment's end and keeps it as evidence. The analysis may be nil.
+// reportExperiment announces an experiment's end and keeps it as evidence. A cancelled
+// one comes without an analysis, and is kept without figures if they cannot be read.
 func (tx *tx) reportExperiment(e *experiment.Experiment, a *experiment.Analysis, event Event) {
+	verdict := string(e.Status)
+	if a != nil {
+		verdict = string(a.Recommendation)
+	} else if analyses, err := tx.c.analyseExperiments(tx.ctx, tx.now, e); err == nil {
+		a = analyses[0]
+	}
+	var cost *float64
+	for i := 0; a != nil && i < len(a.Traffic); i++ {
+		cost = addCosts(cost, a.Traffic[i].CostUSD)
+	}
 	s, _ := tx.c.states.edit(tx, e.SplitID)
 	view := experimentView(e, s, a)
 	event.Details, event.Announce = details(view), true
 	tx.event(e.SplitID, event)
-	verdict := string(e.Status)
-	if a != nil {
-		verdict = string(a.Recommendation)
-	}
 	tx.keep(Evidence{
 		Kind: "experiment", ID: e.ID, Name: e.Settings.Name, Split: view.Split,
-		Settings: details(e.Settings), Result: details(view), Verdict: verdict,
+		Settings: details(e.Settings), Result: details(view), Verdict: verdict, CostUSD: cost,
 	})
 }
 

@@ -14,6 +14,7 @@ import (
 // tx collects the changes of one transaction.
 type tx struct {
 	c      *Control
+	ctx    context.Context // the caller's, for hooks that read counters
 	now    time.Time
 	caller Caller
 
@@ -28,7 +29,7 @@ type draftSet interface {
 }
 
 func (c *Control) begin(ctx context.Context) *tx {
-	return &tx{c: c, now: time.Now().UTC(), caller: CallerOf(ctx), drafts: map[string]draftSet{}}
+	return &tx{c: c, ctx: ctx, now: time.Now().UTC(), caller: CallerOf(ctx), drafts: map[string]draftSet{}}
 }
 
 // update applies change to the fleet's newest state, all of it or none, and
