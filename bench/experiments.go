@@ -12,7 +12,7 @@ import (
 )
 
 func init() {
-	register("experiments", "false winners, power and sample-ratio alarms, in seeded simulations (some minutes)", func(b *bench) error {
+	register("experiments", "false winners, power and sample-ratio alarms, in seeded simulations", func(b *bench) error {
 		if err := experimentsFalseWinners(b); err != nil {
 			return err
 		}
@@ -32,7 +32,7 @@ func experimentsNewCase(variants int, seed uint64) *experimentsCase {
 		Scenario: simulate.Scenario{
 			Spec:    &split.Spec{Name: "simulated"},
 			Catalog: &split.Catalog{Backends: map[string]*split.Backend{"model": {}}},
-			Rate:    100 * float64(variants), Tick: time.Second, Duration: 200 * time.Second, Runs: 2000, Seed: seed,
+			Rate:    100 * float64(variants), Tick: time.Second, Duration: 200 * time.Second, Runs: runsOf(false), Seed: seed,
 		},
 		Trial: simulate.Trial{Spec: split.ExperimentSpec{Name: "simulated", MinimumDetectableEffect: new(0.0)}, EveryTick: true},
 	}
@@ -70,7 +70,7 @@ var experimentsEqualCases = []struct {
 	change     func(*experimentsCase)
 }{
 	{"rate", "Success rate 0.5", 2, func(*experimentsCase) {}},
-	{"looks", "2,000 looks", 2, func(c *experimentsCase) { c.Duration, c.Runs = 2000*time.Second, 1000 }},
+	{"looks", "2,000 looks", 2, func(c *experimentsCase) { c.Duration, c.Runs = 2000*time.Second, runsOf(true) }},
 	{"treatments", "Four treatments", 5, func(*experimentsCase) {}},
 	{"lognormal", "Lognormal latency, σ 1", 2, func(c *experimentsCase) {
 		c.Trial.Spec.PrimaryMetric = split.MetricLatency

@@ -11,11 +11,19 @@ import (
 	"github.com/turnout-gateway/turnout/internal/simulate/cases"
 )
 
-var verdictRuns = pflag.Int("runs", 2000, "seeded runs of each simulated canary or bandit")
+var verdictRuns = pflag.Int("runs", 1000, "seeded runs of each simulated canary, bandit or experiment; the longest scenarios make a quarter")
 
 func init() {
 	register("canaries", "simulated false rollbacks, missed regressions and exposure", canarySuite)
 	register("bandits", "simulated regret of each algorithm", banditSuite)
+}
+
+// runsOf gives fewer runs to a scenario of some 200,000 requests or more.
+func runsOf(long bool) int {
+	if long {
+		return max(1, *verdictRuns/4)
+	}
+	return max(1, *verdictRuns)
 }
 
 const thresholdNote = "\nThreshold is our own rendering of a plain threshold rule: the same margins, applied to the raw figures at every check.\n"
@@ -49,7 +57,7 @@ func canaryRows(b *bench, all []cases.Case, cells func(simulate.CanaryReport) []
 		if !b.wants(c.Name) {
 			continue
 		}
-		c.Runs = *verdictRuns
+		c.Runs = runsOf(c.Long)
 		row := []string{c.Name, c.About, strconv.Itoa(c.Runs)}
 		for _, rule := range []simulate.Rule{(*canary.Judge).Decide, (*canary.Judge).Threshold} {
 			report, err := simulate.Canary(b.ctx, c.Scenario, rule)
@@ -78,7 +86,7 @@ func banditSuite(b *bench) error {
 		if !b.wants(c.Name) {
 			continue
 		}
-		c.Runs = *verdictRuns
+		c.Runs = runsOf(c.Long)
 		r, err := simulate.Bandit(b.ctx, c.Scenario)
 		if err != nil {
 			return err

@@ -43,6 +43,10 @@ type rollout struct {
 // checkWork is the effort of one check, in requests.
 const checkWork = 15
 
+// lookSpacing keeps long holds quick: a check waits until the stage is older by
+// one part in so many. In a younger stage, that is every tick.
+const lookSpacing = 1000
+
 // Canary plays a canary split under a rule.
 func Canary(ctx context.Context, s *Scenario, rule Rule) (CanaryReport, error) {
 	judge := canary.NewJudge(s.Spec)
@@ -110,10 +114,11 @@ func (w *world) playStage(ctx context.Context, judge *canary.Judge, state *canar
 		evidence.Age = w.time().Sub(state.Since)
 		return &evidence
 	}
-	for !w.over() && ctx.Err() == nil {
-		if !w.step() {
+	for lookAt := w.now; !w.over() && ctx.Err() == nil; {
+		if !w.step() || w.now < lookAt {
 			continue
 		}
+		lookAt = w.now + evidence.Age/lookSpacing
 		if action := rule(judge, state, read()); action != canary.Hold {
 			return canary.Check{Time: w.time(), Action: action}, nil
 		}

@@ -15,6 +15,8 @@ import (
 // Case is a named scenario.
 type Case struct {
 	Name, About string
+	// Long marks a run of some 200,000 requests.
+	Long bool
 	*simulate.Scenario
 }
 
@@ -38,7 +40,12 @@ func newCase(name, about string, s *simulate.Scenario, changes []change) Case {
 	for _, apply := range changes {
 		apply(s)
 	}
-	return Case{name, about, s}
+	return Case{Name: name, About: about, Scenario: s}
+}
+
+func long(c Case) Case {
+	c.Long = true
+	return c
 }
 
 // rollout has the default settings at 10 requests a second, with 1% errors and a median of 400 ms.
@@ -91,14 +98,14 @@ func hanging(share float64, patience time.Duration) change {
 func Healthy() []Case {
 	return []Case{
 		rollout("equal", "10 requests/s, 1% errors, 400 ms"),
-		rollout("busy", "100 requests/s", rate(100)),
+		long(rollout("busy", "100 requests/s", rate(100))),
 		rollout("quiet", "0.5 requests/s", rate(0.5)),
 		rollout("flawless", "no errors", errorRates(0, 0)),
 		rollout("outage", "both sides fail 30% for three minutes", func(s *simulate.Scenario) {
 			s.Outage = simulate.Outage{From: 4 * time.Minute, For: 3 * time.Minute, ErrorRate: 0.3}
 		}),
 		rollout("sticky", "5,000 uneven entities", sticky),
-		rollout("noisy", "one entity on the candidate sends 2% and fails half", sticky, noisy(1)),
+		long(rollout("noisy", "one entity on the candidate sends 2% and fails half", sticky, noisy(1))),
 		rollout("fast", "a median of 0.3 ms", all(func(t *simulate.Truth) { t.Latency = 300 * time.Microsecond })),
 		rollout("slow", "a median of 3 s, widely spread", all(func(t *simulate.Truth) { t.Latency, t.Spread = 3*time.Second, 1 })),
 		rollout("guarded", "reward and cost guardrails on", rewarded, priced),
@@ -111,7 +118,7 @@ func Regressions() []Case {
 		rollout("margin", "errors 1% to 2%, exactly the margin", errorRates(0.01, 0.02)),
 		rollout("errors-3", "errors 1% to 3%", errorRates(0.01, 0.03)),
 		rollout("errors-3-quiet", "the same at 0.5 requests/s", errorRates(0.01, 0.03), rate(0.5)),
-		rollout("errors-3-masked", "the same, with a noisy entity on the control", errorRates(0.01, 0.03), sticky, noisy(0)),
+		long(rollout("errors-3-masked", "the same, with a noisy entity on the control", errorRates(0.01, 0.03), sticky, noisy(0))),
 		rollout("errors-10", "errors 1% to 10%", errorRates(0.01, 0.1)),
 		rollout("dead", "errors 0.1% to 100%", errorRates(0.001, 1)),
 		rollout("slower", "latency +30%", candidate(func(t *simulate.Truth) { t.Latency = 520 * time.Millisecond })),
@@ -121,6 +128,9 @@ func Regressions() []Case {
 		rollout("tenth-hangs", "a tenth hang at 100 requests/s, and clients wait", hanging(0.1, 0), rate(100)),
 		rollout("tenth-hangs-left", "the same, and clients leave after 1 s", hanging(0.1, time.Second), rate(100)),
 		rollout("tenth-hangs-10", "a tenth hang at 10 requests/s, and clients wait", hanging(0.1, 0)),
+		rollout("errors-10-outage", "errors 1% to 10%, behind 40 minutes in which both sides fail", errorRates(0.01, 0.1), func(s *simulate.Scenario) {
+			s.Outage = simulate.Outage{For: 40 * time.Minute, ErrorRate: 1}
+		}),
 		rollout("wrong", "reward 0.8 to 0.6, with 30% feedback", rewarded, candidate(func(t *simulate.Truth) { t.Reward = 0.6 })),
 		rollout("dearer", "cost +50%", priced, candidate(func(t *simulate.Truth) { t.Cost = 0.003 })),
 	}
