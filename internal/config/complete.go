@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -64,6 +65,8 @@ func (l *loader) complete(f *File) {
 	}
 }
 
+var blankEnd = regexp.MustCompile(`\n\s*\z`)
+
 func (l *loader) readTemplate(t *split.Template, path []string) {
 	if (t.Text == "") == (t.File == "") && !l.incomplete(path...) {
 		l.reject(child(path, "text"), "a template needs either text or file")
@@ -75,8 +78,8 @@ func (l *loader) readTemplate(t *split.Template, path []string) {
 	if err == nil {
 		t.Text, err = Text(data)
 	}
-	// Editors differ on the final line end, and it must not make a new revision.
-	if t.Text = strings.TrimRight(t.Text, "\n"); err == nil && t.Text == "" {
+	// Editors differ on how a file ends, and that must not make a new revision.
+	if t.Text = blankEnd.ReplaceAllString(t.Text, ""); err == nil && t.Text == "" {
 		err = fmt.Errorf("%s is empty", t.File)
 	}
 	l.rejectIf(child(path, "file"), err)

@@ -172,7 +172,7 @@ func TestFlagsOutrankVariablesOutrankTheFile(t *testing.T) {
 func TestTemplateFilesStartAtTheFilesFolder(t *testing.T) {
 	dir := t.TempDir()
 	write(t, filepath.Join(dir, "config.yaml"), oneBackend+"templates: [{name: t, version: 1, file: prompts/t.txt}]")
-	for _, saved := range []string{"Dear {name},\nhello", "\ufeffDear {name},\r\nhello\r\n"} {
+	for _, saved := range []string{"Dear {name},\nhello", "\ufeffDear {name},\r\nhello\r\n", "Dear {name},\nhello\n  \n\t"} {
 		write(t, filepath.Join(dir, "prompts", "t.txt"), saved)
 		f, err := config.Load(filepath.Join(dir, "config.yaml"), nil)
 		must(t, err)

@@ -98,6 +98,7 @@ func TestSchema(t *testing.T) {
 		{`{"type":"string","maxLength":3}`, `42`, true},
 		{`{"type":"string","maxLength":3}`, `maybe`, false},
 		{`{"enum":["yes","no"]}`, `yes`, true},
+		{`{"enum":["yes","no"]}`, " no\n", true},
 		{`{"enum":["yes","no"]}`, `maybe`, false},
 	} {
 		s, err := CompileSchema([]byte(c.schema))

@@ -37,11 +37,11 @@ func CompileSchema(raw json.RawMessage) (*Schema, error) {
 }
 
 // Accepts reports whether answer is JSON that meets the schema. A schema that
-// describes a string also takes plain text.
+// describes a string also takes plain text, without the space around it.
 func (s *Schema) Accepts(answer []byte) bool {
 	value, err := jsonschema.UnmarshalJSON(bytes.NewReader(answer[firstValue(answer):]))
 	if _, isText := value.(string); s.ofText && !isText {
-		return s.compiled.Validate(string(answer)) == nil
+		return s.compiled.Validate(string(bytes.TrimSpace(answer))) == nil
 	}
 	return err == nil && s.compiled.Validate(value) == nil
 }
