@@ -12,6 +12,7 @@ func TestAProposalsLifeOnTheCommandLine(t *testing.T) {
 	id := gjson.Get(term.succeeds("proposals create seed null 7 --split s --hypothesis steadier --json"), "id").Str
 	term.succeeds("proposals start "+id, "left for a veto")
 	term.fails("proposals activate "+id, "grace_period")
+	term.succeeds("splits get s", "Proposal: "+id)
 	terminal{t: t}.expect(0, []string{"__complete", "proposals", "veto", "--admin", term.admin, id[:2]}, id+" seed, grace_period")
 	term.fails("proposals conclude "+id, `"verdict"`)
 	term.fails("proposals veto "+id, `"reason"`)

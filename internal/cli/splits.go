@@ -83,7 +83,7 @@ func showSplit(p *printer, s control.Split) {
 	p.fields(
 		"Split", s.Name, "Status", string(s.Status), "Because", s.StatusReason, "Description", s.Description,
 		"Match", describeMatch(s.Match), "Strategy", strategy, "Workspace", s.Workspace, "Tags", strings.Join(s.Tags, ", "),
-		"Source", s.Source, "Updated", moment(s.UpdatedAt),
+		"Proposal", s.Proposal, "Source", s.Source, "Updated", moment(s.UpdatedAt),
 	)
 	if s.CanaryStatus != nil {
 		p.fields("Canary", canaryPosition(s.CanaryStatus))
