@@ -66,14 +66,14 @@ func (x *exchange) adopt(r *route, c routing.Choice) (err error) {
 	p := &x.record
 	p.Plan, p.Odds, p.Arm, p.ServedBy, p.Reason = r.Plan, c.Odds, c.Arm, c.Arm, c.Reason
 	p.Entity, p.ByEntity, p.Context = c.Entity, c.ByEntity, c.Context
-	x.rewritten, err = x.rewrite(x.target, &x.scratch)
+	x.rewritten, err = x.rewrite(x.target)
 	return err
 }
 
 // rewriteSlack is room for what a variant adds, which saves copying a large body twice.
 const rewriteSlack = 2 << 10
 
-func (x *exchange) rewrite(t *target, scratch *[]byte) (protocol.Rewritten, error) {
+func (x *exchange) rewrite(t *target) (protocol.Rewritten, error) {
 	path := x.in.Path
 	if t.path != nil {
 		path = t.path
@@ -83,22 +83,21 @@ func (x *exchange) rewrite(t *target, scratch *[]byte) (protocol.Rewritten, erro
 	if !rewriter.Changes() && !spec.Protocol.IsLLM() && len(spec.Prices) == 0 {
 		return protocol.Rewritten{}, nil
 	}
-	document, dst := x.in.Document(), (*scratch)[:0]
+	document := x.in.Document()
 	if x.undecoded != nil && rewriter.Changes() {
 		return protocol.Rewritten{}, x.undecoded
 	}
-	if rewriter.Changes() {
+	var dst []byte
+	// Even a variant that changes nothing may have to ask for a stream's usage.
+	if size := len(x.decodedBody()) + rewriteSlack; rewriter.Changes() || size <= smallBody {
 		var err error
-		if dst, err = x.room(scratch, len(x.decodedBody())+rewriteSlack); err != nil {
+		if dst, err = x.hold(size); err != nil {
 			return protocol.Rewritten{}, err
 		}
 	}
 	rewritten, err := rewriter.Rewrite(dst, document, x.api)
 	if err != nil {
 		return rewritten, &Refusal{http.StatusBadRequest, "invalid_body", err.Error()}
-	}
-	if rewritten.Changed && cap(rewritten.Body) <= smallBody {
-		*scratch = rewritten.Body
 	}
 	return rewritten, nil
 }

@@ -16,7 +16,8 @@ import (
 
 const (
 	// smallBody is the most that a request holds without counting against MaxHeld.
-	smallBody = 16 << 10
+	smallBody   = 16 << 10
+	leastBuffer = 512
 	// A buffer grows by this factor as a body really arrives, so that a client
 	// cannot tie up memory by announcing a length.
 	growth = 16
@@ -24,7 +25,7 @@ const (
 	minUploadRate = 16 << 10
 )
 
-// bodyBuffers lends large buffers, in powers of two, up to a total.
+// bodyBuffers lends buffers in powers of two, and large ones up to a total.
 type bodyBuffers struct {
 	lent  atomic.Int64
 	pools [64]sync.Pool
@@ -33,10 +34,12 @@ type bodyBuffers struct {
 // get returns nil when the buffer would exceed the limit. A lone request is
 // never refused: the limit on one body is what bounds it.
 func (b *bodyBuffers) get(size int, limit, own int64) *[]byte {
-	class := bits.Len(uint(size - 1))
-	if lent := b.lent.Add(1 << class); lent > limit && lent > own+1<<class {
-		b.lent.Add(-1 << class)
-		return nil
+	class := bits.Len(uint(max(size, leastBuffer) - 1))
+	if size > smallBody {
+		if lent := b.lent.Add(1 << class); lent > limit && lent > own+1<<class {
+			b.lent.Add(-1 << class)
+			return nil
+		}
 	}
 	if buffer, ok := b.pools[class].Get().(*[]byte); ok {
 		return buffer
@@ -45,11 +48,13 @@ func (b *bodyBuffers) get(size int, limit, own int64) *[]byte {
 }
 
 func (b *bodyBuffers) put(buffer *[]byte) {
-	b.lent.Add(-int64(cap(*buffer)))
+	if cap(*buffer) > smallBody {
+		b.lent.Add(-int64(cap(*buffer)))
+	}
 	b.pools[bits.Len(uint(cap(*buffer)-1))].Put(buffer)
 }
 
-// hold returns an empty buffer of at least size bytes, kept until the exchange ends.
+// hold returns an empty buffer of at least size bytes, kept until letGo.
 func (x *exchange) hold(size int) ([]byte, error) {
 	var own int64
 	for _, buffer := range x.held {
@@ -63,13 +68,24 @@ func (x *exchange) hold(size int) ([]byte, error) {
 	return *buffer, nil
 }
 
-// room returns an empty buffer of at least size bytes: own, grown, if that is small.
-func (x *exchange) room(own *[]byte, size int) ([]byte, error) {
-	if size > smallBody {
-		return x.hold(size)
+func (x *exchange) letGo() {
+	for _, buffer := range x.held {
+		x.bodies.put(buffer)
 	}
-	*own = slices.Grow((*own)[:0], max(size, 1))
-	return *own, nil
+	clear(x.held)
+	x.held = x.held[:0]
+}
+
+// forgetRequest gives the request's body back early, because a stream may go on
+// for minutes. What the record still needs of it is copied out.
+func (x *exchange) forgetRequest() {
+	if x.judged || x.pair != nil || (x.route != nil && x.route.Spec.RecordBodies) || !x.call.ForgetBody() {
+		return
+	}
+	x.record.Entity, x.rewritten.Model = bytes.Clone(x.record.Entity), bytes.Clone(x.rewritten.Model)
+	x.body, x.text, x.rewritten.Body, x.ask.Entity = nil, nil, nil, nil
+	x.in.ForgetBody()
+	x.letGo()
 }
 
 func (x *exchange) readBody(ctx *fasthttp.RequestCtx) (err error) {
@@ -81,7 +97,7 @@ func (x *exchange) readBody(ctx *fasthttp.RequestCtx) (err error) {
 	if length < 0 {
 		first = smallBody
 	}
-	if x.body, err = x.room(&x.small, first); err != nil || source == nil {
+	if x.body, err = x.hold(first); err != nil || source == nil {
 		return err
 	}
 	if x.body, err = x.readAll(source, x.body, length); length < 0 || length > smallBody {
@@ -120,7 +136,7 @@ func (x *exchange) readAll(source io.Reader, buffer []byte, length int) ([]byte,
 	return buffer, nil
 }
 
-// grow moves a full buffer, which is the last one held if it is large, into a larger one.
+// grow moves a full buffer, which is the last one held, into a larger one.
 func (x *exchange) grow(full []byte, length int) ([]byte, error) {
 	size := min(len(full)*growth, length)
 	if length < 0 {
@@ -131,10 +147,9 @@ func (x *exchange) grow(full []byte, length int) ([]byte, error) {
 		return nil, err
 	}
 	larger = append(larger, full...)
-	if n := len(x.held); n > 1 && &(*x.held[n-2])[:1][0] == &full[0] {
-		x.bodies.put(x.held[n-2])
-		x.held = slices.Delete(x.held, n-2, n-1)
-	}
+	old := len(x.held) - 2
+	x.bodies.put(x.held[old])
+	x.held = slices.Delete(x.held, old, old+1)
 	return larger, nil
 }
 
@@ -163,8 +178,6 @@ func (x *exchange) decodedBody() []byte {
 	switch {
 	case errors.Is(err, fasthttp.ErrBodyTooLarge):
 		x.undecoded = bodyTooLarge(limit)
-	case err == nil && len(decoded) <= smallBody:
-		x.text = decoded
 	case err == nil:
 		var room []byte
 		if room, x.undecoded = x.hold(len(decoded)); x.undecoded == nil {

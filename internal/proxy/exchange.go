@@ -23,8 +23,7 @@ type exchange struct {
 	response protocol.Document
 	ask      sticky.Ask
 	id       []byte
-	// small holds a small body, and scratch its rewritten form.
-	small, scratch []byte
+	held     []*[]byte
 }
 
 // progress is what starts from zero for each request.
@@ -36,7 +35,6 @@ type progress struct {
 	body              []byte // as sent; nil if the request has none
 	text              []byte // the body decompressed, once that was needed
 	undecoded         error  // why it could not be
-	held              []*[]byte
 	api               protocol.API
 	websocket         bool
 
@@ -75,9 +73,7 @@ func (p *Proxy) acquire(t *table, header *fasthttp.ResponseHeader, canceller *up
 }
 
 func (x *exchange) release() {
-	for _, buffer := range x.held {
-		x.bodies.put(buffer)
-	}
+	x.letGo()
 	x.progress = progress{}
 	x.in.Reset()
 	x.call.Body, x.call.Header, x.call.Canceller = nil, nil, nil

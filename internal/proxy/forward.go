@@ -34,6 +34,9 @@ func (x *exchange) forward() error {
 		HideUsage:   x.rewritten.HideUsage,
 		Keep:        x.wantsAnswer(),
 	})
+	if x.reader.Streaming() {
+		x.forgetRequest()
+	}
 	return nil
 }
 
@@ -87,8 +90,7 @@ func (x *exchange) fallBack() bool {
 	if control.backend.Origin != x.target.backend.Origin && x.stateful() {
 		return false
 	}
-	// The candidate's request may still be on its way out of x.scratch.
-	rewritten, err := x.rewrite(control, new([]byte))
+	rewritten, err := x.rewrite(control)
 	if err != nil {
 		return false
 	}

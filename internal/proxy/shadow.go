@@ -123,7 +123,7 @@ func (x *exchange) copy(canceller *upstream.Canceller) (*exchange, error) {
 	if x.body == nil {
 		return twin, nil
 	}
-	room, err := twin.room(&twin.small, len(x.body))
+	room, err := twin.hold(len(x.body))
 	twin.body = append(room, x.body...)
 	return twin, err
 }

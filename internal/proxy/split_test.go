@@ -278,10 +278,13 @@ func TestAnOpenStreamHoldsNoRequestBody(t *testing.T) {
 	}
 	open, err := http.DefaultClient.Do(r.request(http.MethodPost, chatPath, body("dear", "u-1"))) //nolint:bodyclose // read closes it
 	r.post(chatPath, body("free", "u-2")).want(t, 200, done)                                      // into the same buffer
-	r.recorded(1)
 	close(release)
 	read(open, err).want(t, 200, done)
-	if p := r.recorded(2)[1]; p.Outcome != split.Success || string(p.Entity) != "u-1" || p.Cost != 280e-6 {
-		t.Errorf("recorded %+v", p)
+	costs := map[string]float64{}
+	for _, p := range r.recorded(2) {
+		costs[string(p.Entity)] = p.Cost
+	}
+	if cost, found := costs["u-2"]; !found || cost != 0 || costs["u-1"] != 280e-6 {
+		t.Errorf("recorded the costs %v", costs)
 	}
 }

@@ -39,10 +39,16 @@ func (q *Request) Reset() {
 	clear(q.Headers)
 	q.Headers = q.Headers[:0]
 	q.Method, q.Host, q.Path, q.Query, q.Entity, q.Context = nil, nil, nil, nil, nil, nil
+	q.decoded = false
+	q.ForgetBody()
+}
+
+// ForgetBody drops what refers to the body's text.
+func (q *Request) ForgetBody() {
 	if q.loaded {
 		q.document.Reset(nil)
 	}
-	q.loaded, q.decoded = false, false
+	q.loaded = false
 }
 
 // Document returns the body, whose top level is scanned once for all who ask.

@@ -21,6 +21,7 @@ type body struct {
 	conn      *conn
 	left      int       // bytes to come; negative if unknown
 	chunks    io.Reader // set for a chunked answer
+	piecemeal bool      // the first piece of it was not the last
 	keepAlive bool
 	piece     *piece
 }
@@ -87,7 +88,7 @@ func (c *Call) Next() (p []byte, last bool, err error) {
 
 func (b *body) nextPlain() ([]byte, error) {
 	r := b.conn.reader
-	if r.Buffered() == 0 && b.left > readBufferSize {
+	if r.Buffered() == 0 && b.left > usualBuffer {
 		b.piece = pieces.Get().(*piece)
 		n, err := r.Read(b.piece[:min(b.left, len(b.piece))])
 		b.left -= n
@@ -113,13 +114,17 @@ func (b *body) nextPlain() ([]byte, error) {
 }
 
 func (b *body) nextChunks(h *fasthttp.ResponseHeader) ([]byte, error) {
+	if b.piecemeal {
+		b.conn.narrow()
+	}
+	b.piecemeal = true
 	if _, err := b.conn.reader.Peek(1); err != nil {
 		return nil, err
 	}
 	b.piece = pieces.Get().(*piece)
 	n, err := b.chunks.Read(b.piece[:])
 	if errors.Is(err, io.EOF) {
-		if err = h.ReadTrailer(b.conn.reader); err == nil {
+		if err = b.conn.readFields(h.ReadTrailer); err == nil {
 			b.left = 0
 		}
 	}

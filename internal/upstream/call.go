@@ -1,7 +1,6 @@
 package upstream
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -18,8 +17,6 @@ const (
 	// in one write. A larger one is sent while the answer is awaited, because a
 	// backend may answer, or echo, before it has read it all.
 	maxJoinedBody = 32 << 10
-	// maxHead bounds an answer's headers.
-	maxHead = 64 << 10
 	// maxInterim bounds the 1xx answers before the real one.
 	maxInterim = 16
 )
@@ -29,7 +26,7 @@ const (
 type Call struct {
 	// Head comes from [Backend.AppendHead]. Send appends to it.
 	Head []byte
-	// Body must stay untouched until Close. When nil, no length is sent.
+	// Body must stay untouched until Close or ForgetBody. When nil, no length is sent.
 	Body []byte
 	// Header receives the answer's status and headers.
 	Header    *fasthttp.ResponseHeader
@@ -53,9 +50,6 @@ func (b *Backend) Send(c *Call, now time.Time) error {
 		c.Head = append(strconv.AppendInt(append(c.Head, "Content-Length: "...), int64(len(c.Body)), 10), "\r\n"...)
 	}
 	c.Head = append(c.Head, "\r\n"...)
-	if len(c.Body) <= maxJoinedBody {
-		c.Head = append(c.Head, c.Body...)
-	}
 	err := c.deliver(now)
 	if err != nil {
 		c.Close(now)
@@ -95,12 +89,12 @@ func (c *Call) deliver(now time.Time) error {
 }
 
 func (c *Call) dial() (err error) {
-	ctx, cancel := context.WithCancel(context.Background())
+	ctx, cancel := context.WithTimeout(context.Background(), c.backend.connect)
 	defer cancel()
 	if !c.Canceller.watch(cancel, nil) {
 		return ErrCancelled
 	}
-	if c.conn, err = c.backend.pool.dialer.dial(ctx, c.backend.connect); err != nil {
+	if c.conn, err = c.backend.pool.dialer.dial(ctx); err != nil {
 		return unreachable(err)
 	}
 	return nil
@@ -114,15 +108,7 @@ func (c *Call) roundTrip(now time.Time) error {
 	conn.patience, conn.readErr, conn.received = 0, nil, false
 	conn.socket.WriteStall = c.backend.firstByte
 	_ = conn.socket.SetReadDeadline(now.Add(c.backend.firstByte)) // the read reports a closed socket
-	// A failed write shows in the read, which may still find an early answer.
-	if _, err := conn.stream.Write(c.Head); err == nil && len(c.Body) > maxJoinedBody {
-		done, body := make(chan error, 1), c.Body
-		c.sending = done
-		go func() {
-			_, err := conn.stream.Write(body)
-			done <- err
-		}()
-	}
+	c.write()
 	if err := c.readHead(); err != nil {
 		switch {
 		case errors.Is(conn.readErr, os.ErrDeadlineExceeded):
@@ -137,16 +123,36 @@ func (c *Call) roundTrip(now time.Time) error {
 	return nil
 }
 
+// write reports no failure, because the read will, and may still find an early answer.
+func (c *Call) write() {
+	stream := c.conn.stream
+	if len(c.Body) <= maxJoinedBody {
+		joined := pieces.Get().(*piece)
+		_, _ = stream.Write(append(append(joined[:0], c.Head...), c.Body...))
+		pieces.Put(joined)
+	} else if _, err := stream.Write(c.Head); err == nil {
+		done, body := make(chan error, 1), c.Body
+		c.sending = done
+		go func() {
+			_, err := stream.Write(body)
+			done <- err
+		}()
+	}
+}
+
+// ForgetBody reports whether the request's body has been sent, and if so lets go of it.
+func (c *Call) ForgetBody() bool {
+	if c.sending != nil && len(c.sending) == 0 {
+		return false
+	}
+	c.Body = nil
+	return true
+}
+
 func (c *Call) readHead() error {
-	conn := c.conn
+	c.conn.widen()
 	for range maxInterim {
-		err := c.Header.Read(conn.reader)
-		if err != nil && conn.readErr == nil && conn.reader.Buffered() == readBufferSize {
-			// Every connection would pay for a buffer that fits the rare large head.
-			seen, _ := conn.reader.Peek(readBufferSize)
-			conn.reader = bufio.NewReaderSize(io.MultiReader(bytes.NewReader(seen), conn), maxHead)
-			err = c.Header.Read(conn.reader)
-		}
+		err := c.conn.readFields(c.Header.Read)
 		if status := c.Header.StatusCode(); err != nil || status >= 200 || status == fasthttp.StatusSwitchingProtocols {
 			return err
 		}

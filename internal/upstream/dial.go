@@ -1,7 +1,6 @@
 package upstream
 
 import (
-	"bufio"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -54,11 +53,9 @@ func newDialer(at endpoint) (*dialer, error) {
 	return d, nil
 }
 
-// dial connects and shakes hands, all within timeout.
-func (d *dialer) dial(ctx context.Context, timeout time.Duration) (*conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	plain, err := d.connect(ctx, timeout)
+// dial connects and shakes hands, all before the context's deadline.
+func (d *dialer) dial(ctx context.Context) (*conn, error) {
+	plain, err := d.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -75,14 +72,15 @@ func (d *dialer) dial(ctx context.Context, timeout time.Duration) (*conn, error)
 		}
 		c.stream = secured
 	}
-	c.reader = bufio.NewReaderSize(c, readBufferSize)
 	return c, nil
 }
 
-func (d *dialer) connect(ctx context.Context, timeout time.Duration) (net.Conn, error) {
+func (d *dialer) connect(ctx context.Context) (net.Conn, error) {
 	if !d.proxied {
 		return new(net.Dialer).DialContext(ctx, "tcp", d.address)
 	}
+	deadline, _ := ctx.Deadline()
+	timeout := time.Until(deadline)
 	tunnel := fasthttpproxy.Dialer{Timeout: timeout, ConnectTimeout: timeout, DialDualStack: true}
 	dial, err := tunnel.GetDialFuncForTLS(true, true)
 	if err != nil {
@@ -93,7 +91,9 @@ func (d *dialer) connect(ctx context.Context, timeout time.Duration) (net.Conn, 
 
 // Reach checks that a connection to the backend can be made.
 func (b *Backend) Reach(ctx context.Context) error {
-	c, err := b.pool.dialer.dial(ctx, b.connect)
+	ctx, cancel := context.WithTimeout(ctx, b.connect)
+	defer cancel()
+	c, err := b.pool.dialer.dial(ctx)
 	if err != nil {
 		return unreachable(err)
 	}

@@ -1,19 +1,14 @@
 package upstream
 
 import (
-	"bufio"
-	"net"
 	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/turnout-gateway/turnout/internal/socket"
 )
 
 const (
-	readBufferSize = 4 << 10
 	// maxIdle is under the 5 s after which common model servers close unannounced.
 	maxIdle = 4 * time.Second
 
@@ -30,40 +25,6 @@ const (
 	// Only Linux can tell afterwards that a request never arrived.
 	unprobed = 10 * time.Millisecond
 )
-
-type conn struct {
-	socket *socket.Conn
-	stream net.Conn // socket, or TLS over it
-	reader *bufio.Reader
-
-	// patience renews the read deadline at each read, while a body is awaited.
-	patience time.Duration
-	readErr  error // the parsers blur what went wrong
-	received bool  // in this call
-
-	idleSince time.Time
-	rested    time.Time // when it may be used again; zero if at once
-	answer    answerKind
-}
-
-type answerKind int
-
-const (
-	wholeAnswer answerKind = iota
-	streamedAnswer
-)
-
-func (c *conn) Read(p []byte) (int, error) {
-	if c.patience > 0 {
-		_ = c.socket.SetReadDeadline(time.Now().Add(c.patience)) // the read reports a closed socket
-	}
-	n, err := c.stream.Read(p)
-	c.received = c.received || n > 0
-	c.readErr = err
-	return n, err
-}
-
-func (c *conn) close() { _ = c.socket.Close() }
 
 type pool struct {
 	dialer *dialer
