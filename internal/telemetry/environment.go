@@ -2,6 +2,8 @@ package telemetry
 
 import (
 	"context"
+	"fmt"
+	"net/url"
 	"os"
 	"strings"
 	"sync"
@@ -24,6 +26,23 @@ func exported(signal string) bool {
 	}
 	// Logs are a record per request and name entities, so a shared endpoint is not consent.
 	return signal != "LOGS" && setting("OTEL_EXPORTER_OTLP_ENDPOINT") != ""
+}
+
+// checkEndpoints refuses an address that the SDK would pass over, to export to localhost or nowhere.
+func checkEndpoints() error {
+	for _, signal := range []string{"METRICS", "TRACES", "LOGS"} {
+		name := "OTEL_EXPORTER_OTLP_" + signal + "_ENDPOINT"
+		if setting(name) == "" {
+			name = "OTEL_EXPORTER_OTLP_ENDPOINT"
+		}
+		if !exported(signal) || setting(name) == "" {
+			continue
+		}
+		if u, err := url.Parse(setting(name)); err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
+			return fmt.Errorf("%s must be a URL that starts with http:// or https://, also for gRPC", name)
+		}
+	}
+	return nil
 }
 
 func setting(name string) string { return strings.ToLower(strings.TrimSpace(os.Getenv(name))) }

@@ -140,7 +140,10 @@ func TestOnlyWhatIsAskedForIsExported(t *testing.T) {
 
 func TestAMistakenVariableIsNamed(t *testing.T) {
 	endpoint := "OTEL_EXPORTER_OTLP_ENDPOINT=" + listen(t, "http/protobuf").url
-	for _, mistake := range []string{"OTEL_TRACES_SAMPLER=sometimes", "OTEL_TRACES_SAMPLER_ARG=1%", "OTEL_TRACES_SAMPLER_ARG=NaN", "OTEL_LOGS_EXPORTER=otpl"} {
+	for _, mistake := range []string{
+		"OTEL_TRACES_SAMPLER=sometimes", "OTEL_TRACES_SAMPLER_ARG=1%", "OTEL_TRACES_SAMPLER_ARG=NaN", "OTEL_LOGS_EXPORTER=otpl",
+		"OTEL_EXPORTER_OTLP_ENDPOINT=collector.invalid:4317", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=collector.invalid",
+	} {
 		setenv(t, endpoint, "OTEL_TRACES_SAMPLER=traceidratio", mistake)
 		name, _, _ := strings.Cut(mistake, "=")
 		if _, err := Start(t.Context(), ""); err == nil || !strings.Contains(err.Error(), name) {

@@ -51,6 +51,9 @@ type Telemetry struct {
 
 // Start sets up what the environment asks for. It waits for no collector.
 func Start(ctx context.Context, version string) (*Telemetry, error) {
+	if err := checkEndpoints(); err != nil {
+		return nil, err
+	}
 	reportSDKProblems()
 	t := &Telemetry{version: version, started: time.Now(), series: newRegistry()}
 	res, err := resource.New(ctx,

@@ -21,7 +21,7 @@ var (
 	durationMetric   = metric{"http.server.request.duration", "s", "Time from a request's arrival to the end of its answer."}
 	shadowMetric     = metric{"turnout.shadow.duration", "s", "Duration of shadow copies."}
 	operationMetric  = metric{genAIDuration, "s", "Duration of successful LLM calls."}
-	firstTokenMetric = metric{genAIFirstChunk, "s", "Time to the first real token of a stream."}
+	firstTokenMetric = metric{genAIFirstChunk, "s", "Time to the first real token, or without a stream to the whole answer."}
 	tokensMetric     = metric{genAITokenUsage, "{token}", "Tokens per answer, as the backend reported them."}
 )
 
