@@ -3,6 +3,7 @@ package control
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -16,6 +17,7 @@ import (
 // health is how this replica and its store are doing.
 type health struct {
 	away, shared, leader atomic.Bool
+	newer                atomic.Bool // the store is away for having a newer format
 	info                 atomic.Pointer[inspection]
 	reload               atomic.Pointer[Reload]
 }
@@ -58,7 +60,8 @@ func (c *Control) inspectStore(ctx context.Context) error {
 
 // noteStore logs one line for each change of the store's state.
 func (c *Control) noteStore(err error) {
-	if away := err != nil; c.health.away.Swap(away) == away {
+	away, newer := err != nil, errors.Is(err, store.ErrNewerFormat)
+	if wasAway, wasNewer := c.health.away.Swap(away), c.health.newer.Swap(newer); away == wasAway && (wasNewer || !newer) {
 		return
 	}
 	if err != nil {

@@ -32,6 +32,9 @@ type attempt struct {
 
 // Claim implements store.Store with one command for each claim, in one round trip.
 func (s *Store) Claim(ctx context.Context, claims []store.Claim) ([]store.Claimed, error) {
+	if err := s.ensureReadable(ctx); err != nil {
+		return nil, err
+	}
 	pipe, now := s.client.Pipeline(), time.Now()
 	attempts := make([]attempt, len(claims))
 	for i, c := range claims {

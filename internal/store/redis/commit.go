@@ -66,7 +66,7 @@ func (s *Store) commit(ctx context.Context, b store.Batch, remember time.Duratio
 		case result == "conflict":
 			err = store.ErrConflict
 		default:
-			err = checkFormat(result)
+			err = s.checkFormat(result)
 		}
 		return result, err
 	})

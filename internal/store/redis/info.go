@@ -32,7 +32,7 @@ func (s *Store) Info(ctx context.Context) (store.Info, error) {
 		if err != nil {
 			return store.Info{}, err
 		}
-		if err := checkFormat(meta[0]); err != nil {
+		if err := s.checkFormat(meta[0]); err != nil {
 			return store.Info{}, err
 		}
 		info := store.Info{Epoch: meta[1], Shared: true, Free: -1}
@@ -40,12 +40,24 @@ func (s *Store) Info(ctx context.Context) (store.Info, error) {
 	})
 }
 
-func checkFormat(stored string) error {
+func (s *Store) checkFormat(stored string) error {
 	format, err := strconv.Atoi(stored)
 	if err != nil {
-		return fmt.Errorf("the format in %s: %w", metaKey, err)
+		err = fmt.Errorf("the format in %s: %w", metaKey, err)
+	} else {
+		err = store.CheckFormat(format)
 	}
-	return store.CheckFormat(format)
+	s.readable.Store(err == nil)
+	return err
+}
+
+// ensureReadable guards the writes that do not check the format themselves.
+func (s *Store) ensureReadable(ctx context.Context) error {
+	if s.readable.Load() {
+		return nil
+	}
+	_, err := s.Info(ctx)
+	return err
 }
 
 // describe adds what the server says about itself, if its access rules let it.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -32,7 +33,8 @@ var silence = sync.OnceFunc(logging.Disable)
 type Store struct {
 	client redis.UniversalClient
 
-	writers sync.Pool // of *writer
+	writers  sync.Pool   // of *writer
+	readable atomic.Bool // the format was ours at the last look
 
 	mu       sync.Mutex
 	saves    bool // Redis takes snapshots, or will not say
@@ -99,6 +101,9 @@ return 1`)
 
 // Lease implements store.Store.
 func (s *Store) Lease(ctx context.Context, name, holder string, ttl time.Duration) (bool, error) {
+	if err := s.ensureReadable(ctx); err != nil {
+		return false, err
+	}
 	return bounded(ctx, func() (bool, error) {
 		return leaseScript.Run(ctx, s.client, []string{prefix + "lease:" + name}, holder, ttl.Milliseconds()).Bool()
 	})
