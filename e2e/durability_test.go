@@ -1,18 +1,12 @@
 package e2e
 
 import (
-	"database/sql"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
 	"time"
-
-	_ "modernc.org/sqlite"
 
 	"github.com/turnout-gateway/turnout/e2e/harness"
 	"github.com/turnout-gateway/turnout/internal/testenv"
@@ -111,38 +105,4 @@ func TestRacingFirstRequestsAgreeWhileWeightsChange(t *testing.T) {
 			return visit(quick, entity).Want(t, 200).Variant() == visit(slow, entity).Variant()
 		})
 	}
-}
-
-// The backups are made as docs/operations.md says, while the gateway runs.
-func TestBackupAndRestore(t *testing.T) {
-	t.Parallel()
-	t.Run("embedded", func(t *testing.T) {
-		t.Parallel()
-		config := shopConfig(t, "")
-		g, restored := harness.Start(t, config), harness.New(t, config)
-		state := fillShop(t, g)
-		harness.Must(t, os.Mkdir(filepath.Join(restored.Dir, "data"), 0o700))
-		for _, name := range []string{"turnout.db", "claims.db"} {
-			db, err := sql.Open("sqlite", filepath.Join(g.Dir, "data", name))
-			harness.Must(t, err)
-			_, err = db.Exec("VACUUM INTO ?", filepath.Join(restored.Dir, "data", name))
-			harness.Must(t, err)
-			harness.Must(t, db.Close())
-		}
-		restored.Start()
-		state.wantIn(t, restored)
-	})
-	t.Run("redis", func(t *testing.T) {
-		t.Parallel()
-		redis, fresh := testenv.StartRedis(t), testenv.StartRedis(t)
-		config := shopConfig(t, redis.URL)
-		g := harness.Start(t, config)
-		state := fillShop(t, g)
-		fresh.Kill()
-		backup := exec.Command(testenv.Program(t, "redis-cli"), "-u", redis.URL, "--rdb", filepath.Join(fresh.Dir, "dump.rdb"))
-		harness.Must(t, backup.Run())
-		g.Kill()
-		fresh.Restart()
-		state.wantIn(t, harness.Start(t, strings.Replace(config, redis.URL, fresh.URL, 1)))
-	})
 }

@@ -10,7 +10,7 @@ has() { command -v "$1" >/dev/null; }
 
 install_servers() {
   local missing=() program
-  for program in gcc redis-server chromium; do # gcc is for the race detector
+  for program in gcc redis-server sqlite3 chromium; do # gcc is for the race detector
     has "$program" || missing+=("$program")
   done
   [ ${#missing[@]} -gt 0 ] || return 0
