@@ -2,8 +2,10 @@ package e2e
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -90,26 +92,35 @@ func wantPinned(t *testing.T, history harness.History) map[string]string {
 // rewarder sends feedback as an application would: it tries again until it
 // gets a 200, so that some is stored twice.
 type rewarder struct {
-	acknowledged atomic.Int64
 	mu           sync.Mutex
-	refused      []string
+	acknowledged map[*harness.Gateway]int
+	all, refused []string
 }
 
 func (r *rewarder) send(g *harness.Gateway, predictionID string) {
-	if reward(g, predictionID).Status == http.StatusOK {
-		r.acknowledged.Add(1)
-		return
-	}
+	stored := reward(g, predictionID).Status == http.StatusOK
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.refused = append(r.refused, predictionID)
+	if r.all = append(r.all, predictionID); stored {
+		r.acknowledged[g]++
+	} else {
+		r.refused = append(r.refused, predictionID)
+	}
 }
 
-func (r *rewarder) finish(t *testing.T, g *harness.Gateway) string {
+func (r *rewarder) awaitAcknowledgement(t *testing.T, g *harness.Gateway) {
+	t.Helper()
+	testenv.Eventually(t, g.URL+" acknowledges feedback", func() bool {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		return r.acknowledged[g] > 0
+	})
+}
+
+func (r *rewarder) retry(t *testing.T, g *harness.Gateway) {
 	for _, id := range r.refused {
 		awaitStatus(t, 200, func() harness.Response { return reward(g, id) })
 	}
-	return strconv.Itoa(int(r.acknowledged.Load()) + len(r.refused))
 }
 
 func TestFleetSurvivesAKilledLeaderAndAFrozenRedis(t *testing.T) {
@@ -121,7 +132,7 @@ func TestFleetSurvivesAKilledLeaderAndAFrozenRedis(t *testing.T) {
 	survivor := harness.Start(t, config)
 
 	// The victim takes feedback on the survivor's predictions until it dies.
-	var feedback rewarder
+	feedback := rewarder{acknowledged: map[*harness.Gateway]int{}}
 	var turn atomic.Int64
 	traffic := shopTraffic(20, survivor)
 	traffic.After = func(e harness.Exchange) {
@@ -133,6 +144,8 @@ func TestFleetSurvivesAKilledLeaderAndAFrozenRedis(t *testing.T) {
 	for _, load := range loads {
 		load.WaitFor(60)
 	}
+	feedback.awaitAcknowledgement(t, victim)
+	feedback.awaitAcknowledgement(t, survivor)
 	sendAllToNew(t, victim, survivor)
 	victim.Kill()
 	loads[2].Stop()
@@ -140,18 +153,43 @@ func TestFleetSurvivesAKilledLeaderAndAFrozenRedis(t *testing.T) {
 	redis.Freeze()
 	awaitReadiness(t, survivor, "degraded")
 	loads[1].WaitFor(60)
+	reward(survivor, loads[0].History()[0].PredictionID()).Want(t, 503)
 	redis.Thaw()
 	awaitReadiness(t, survivor, "ready")
 	loads[0].WaitFor(40)
 
 	history := append(loads[0].Stop(), loads[1].Stop()...)
 	history.WantNoFailure(t)
-	wantPinned(t, append(history, loads[2].History()...))
+	if pins := wantPinned(t, append(history, loads[2].History()...)); !slices.Contains(slices.Collect(maps.Values(pins)), "old") {
+		t.Error("no entity is on old, so none could have moved")
+	}
 	survivor.Await("/status", "leader", "true")
-	survivor.Await(shopMetrics, "total.rewards", feedback.finish(t, survivor))
+	feedback.retry(t, survivor)
+
+	// A count that is too high is right for a moment. Feedback is joined in
+	// order, so once a last one shows, the count is final.
+	last := visit(survivor, "user-0").Want(t, 200).PredictionID()
+	awaitStatus(t, 200, func() harness.Response { return reward(survivor, last) })
+	survivor.Await("/predictions/"+last, "reward", "1")
+	rewarded := append(feedback.all, last)
+	survivor.Await(shopMetrics, "total.rewards", strconv.Itoa(len(rewarded)))
+	wantRewarded(t, survivor, rewarded)
 	total := survivor.Admin("GET", shopMetrics, "").Want(t, 200).Get("total")
-	if n := int(total.Get("requests").Int()); n < len(history) || n > len(history)+len(loads[2].History()) || total.Get("reward_mean").Float() != 1 {
-		t.Errorf("the survivor answered %d and the victim was sent %d, but the total is %s", len(history), len(loads[2].History()), total)
+	if extra := int(total.Get("requests").Int()) - len(history) - 1; extra < 0 || extra > len(loads[2].History()) ||
+		total.Get("reward_mean").Float() != 1 || int(total.Get("rewards").Int()) != len(rewarded) {
+		t.Errorf("the survivor answered %d and the victim was sent %d, but the total is %s", len(history)+1, len(loads[2].History()), total)
+	}
+}
+
+// wantRewarded fails the test unless exactly these predictions of the shop have a reward.
+func wantRewarded(t *testing.T, g *harness.Gateway, ids []string) {
+	t.Helper()
+	var got []string
+	for _, id := range g.Admin("GET", shopPath+"/predictions/export", "").Want(t, 200).Get("..#(reward==1)#.id").Array() {
+		got = append(got, id.Str)
+	}
+	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(ids))) {
+		t.Errorf("%d predictions have a reward, and not the %d that were given one", len(got), len(ids))
 	}
 }
 
