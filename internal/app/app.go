@@ -13,6 +13,7 @@ import (
 	"github.com/turnout-gateway/turnout/internal/admin"
 	"github.com/turnout-gateway/turnout/internal/config"
 	"github.com/turnout-gateway/turnout/internal/control"
+	"github.com/turnout-gateway/turnout/internal/dashboard"
 	"github.com/turnout-gateway/turnout/internal/ledger"
 	"github.com/turnout-gateway/turnout/internal/proxy"
 	"github.com/turnout-gateway/turnout/internal/sticky"
@@ -115,10 +116,11 @@ func (a *App) assemble(ctx context.Context, o Options) (err error) {
 		Log:       a.log,
 	})
 	a.admin = admin.New(a.file, admin.Options{
-		Control: a.control,
-		Metrics: a.telemetry.Handler(),
-		Version: o.Version,
-		Log:     a.log,
+		Control:   a.control,
+		Metrics:   a.telemetry.Handler(),
+		Dashboard: http.HandlerFunc(dashboard.Serve),
+		Version:   o.Version,
+		Log:       a.log,
 	})
 	a.adminServer = &http.Server{
 		Handler:           a.admin,

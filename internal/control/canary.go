@@ -35,6 +35,7 @@ type CanaryStatus struct {
 	Stages     []float64     `json:"stages"`
 	Percentage float64       `json:"percentage" doc:"The candidate's share of the traffic."`
 	Settled    bool          `json:"settled" doc:"A final stage below 100% has passed. The canary stays there and is still judged."`
+	Held       bool          `json:"held" doc:"The stage has been undecided for so long that the webhooks were told."`
 	Since      time.Time     `json:"since,omitzero" doc:"When the stage or state began."`
 	LastCheck  *canary.Check `json:"last_check" doc:"The latest look at the stage, or the decision that ended the rollout."`
 }
@@ -166,7 +167,8 @@ func (c *Control) describeCanary(s *SplitState, view *Split) {
 	view.CanaryStatus = &CanaryStatus{
 		State: state.Phase, Candidate: state.Candidate.Name, Revision: state.Candidate.Revision,
 		Stage: state.Stage, Stages: s.Spec.CanarySettings().Stages, Percentage: state.Percentage,
-		Settled: state.Settled, Since: state.Since, LastCheck: c.lastCheck(s),
+		Settled: state.Settled, Held: state.Alerted && state.Phase == canary.Progressing && !state.Settled,
+		Since: state.Since, LastCheck: c.lastCheck(s),
 	}
 	if !c.knowsCandidate(s) {
 		view.Warnings = append(view.Warnings, fmt.Sprintf(

@@ -28,6 +28,8 @@ type Split struct {
 	CreatedAt    time.Time   `json:"created_at"`
 	UpdatedAt    time.Time   `json:"updated_at"`
 
+	Recent map[string]Activity `json:"recent,omitzero" doc:"By variant, in this minute and the four before. Only reads have it, and not while the store is away."`
+
 	CanaryStatus *CanaryStatus `json:"canary_status,omitempty"`
 	BanditStatus *BanditStatus `json:"bandit_status,omitempty"`
 	Warnings     []string      `json:"warnings,omitempty" doc:"What keeps the split from doing its job, and what to do about it."`
@@ -71,7 +73,7 @@ func (c *Control) GetSplit(ctx context.Context, ref string) (*Split, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.present(ctx, s), nil
+	return c.withRecent(ctx, c.present(ctx, s))[0], nil
 }
 
 // AllSplits returns every split, in the order of matching.
@@ -201,7 +203,7 @@ func (c *Control) ListSplits(ctx context.Context, q SplitQuery) (Page[*Split], e
 		}
 	}
 	page, err := splitListing(requests).page(states, q.ListQuery)
-	return Page[*Split]{Items: c.presentAll(ctx, page.Items), NextCursor: page.NextCursor}, err
+	return Page[*Split]{Items: c.withRecent(ctx, c.presentAll(ctx, page.Items)...), NextCursor: page.NextCursor}, err
 }
 
 func splitListing(requests map[string]int64) listing[*SplitState] {

@@ -1,0 +1,77 @@
+// Draws the page that the address names, again whenever anything changes.
+import { ApiError } from './core/api.js';
+import { h, patch } from './core/dom.js';
+import { need, Pending, startPolling, track } from './core/live.js';
+import { onRedraw, redraw } from './core/redraw.js';
+import { route } from './core/route.js';
+import { overview } from './pages/overview.js';
+import { failure, lead, loading } from './ui/parts.js';
+import { shell } from './ui/shell.js';
+import { showSignIn } from './ui/signin.js';
+/** @import {Child} from './core/dom.js' */
+
+/** @typedef {{list?: () => Child, one?: (id: string) => Child}} Pages */
+
+/** Pages other than the first are loaded on demand. @type {Map<string, () => Promise<Pages>>} */
+const loaders = new Map(Object.entries({
+  splits: () => import('./pages/split.js'),
+  experiments: () => import('./pages/experiments.js'),
+  comparisons: () => import('./pages/comparisons.js'),
+  proposals: () => import('./pages/proposals.js'),
+  predictions: () => import('./pages/predictions.js'),
+  evidence: () => import('./pages/evidence.js'),
+}));
+
+/** @type {Map<string, Pages | ApiError>} */
+const loaded = new Map();
+
+function page() {
+  const { section, id } = route();
+  if (!section) return overview();
+  const loader = loaders.get(section);
+  const pages = loader ? loaded.get(section) : {};
+  if (!pages) {
+    loader?.().catch(() => new ApiError(0, 'This page could not be fetched. Reload once the gateway is back.'))
+      .then((result) => { loaded.set(section, result); redraw(); });
+    throw new Pending();
+  }
+  if (pages instanceof ApiError) throw pages;
+  return (id ? pages.one?.(id) : pages.list?.()) ?? lead({ text: 'There is no such page.' }, h('a', { href: '#/' }, 'See all splits'));
+}
+
+const app = /** @type {HTMLElement} */ (document.getElementById('app'));
+let shown = '';
+
+function draw() {
+  const { path } = route();
+  /** @type {Child} */
+  let content;
+  try {
+    content = track(() => [page(), void need('status')]);
+    shown = path;
+  } catch (thrown) {
+    if (thrown instanceof ApiError && thrown.status === 401) {
+      shown = path;
+      return showSignIn(app);
+    }
+    if (thrown instanceof Pending && shown === path) return; // what is there stays while a search or a sign-in is under way
+    if (!(thrown instanceof Pending || thrown instanceof ApiError)) throw thrown;
+    content = thrown instanceof ApiError ? failure(thrown) : loading();
+    shown = '';
+  }
+  patch(app, shell(h('div.page', { key: path }, content)));
+}
+
+let visited = route().path;
+addEventListener('hashchange', () => {
+  draw();
+  if (route().path === visited) return;
+  visited = route().path;
+  scrollTo(0, 0);
+  document.querySelector('main')?.focus({ preventScroll: true });
+});
+
+onRedraw(draw);
+draw();
+startPolling();
+setInterval(redraw, 1000); // for countdowns and ages

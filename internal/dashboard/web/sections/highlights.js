@@ -1,0 +1,54 @@
+// The overview's cards: one sentence and one picture for each split with news.
+import { bars } from '../charts/bars.js';
+import { h } from '../core/dom.js';
+import { capital } from '../core/format.js';
+import { want } from '../core/live.js';
+import { metric } from '../core/metrics.js';
+import { link } from '../core/route.js';
+import { culprit } from '../findings/canary.js';
+import { splitFinding, subject } from '../findings/split.js';
+import { badge, phrase } from '../ui/parts.js';
+import { colourAt, colourOf, controlOf } from '../ui/variants.js';
+import { stages } from './canary.js';
+import { effectChart } from './effect.js';
+import { limits } from './limits.js';
+import { periodSince, smallShareChart } from './traffic.js';
+/** @import {Story} from '../findings/split.js' */
+/** @import {CanaryStatus, ExperimentAnalysis, Split} from '../types.js' */
+
+/** @param {Split} split @param {CanaryStatus} canary */
+function canaryPicture(split, canary) {
+  const failed = canary.state === 'rolled_back' && culprit(canary.last_check);
+  if (!failed) return smallShareChart(split, periodSince(canary.since ?? split.created_at));
+  const { name, format } = metric(failed.metric);
+  return [stages(canary), bars(`${capital(name)} at the rollback`, format, [
+    { name: controlOf(split).name, colour: colourAt(0), value: failed.control.value },
+    { name: canary.candidate, colour: colourOf(split, canary.candidate), value: failed.candidate.value },
+  ])];
+}
+
+/** @param {Story} story */
+function picture(story) {
+  const { split, experiment, proposal } = story;
+  const about = subject(story);
+  if (about === 'proposal' && proposal) return [h('blockquote', {}, proposal.hypothesis), limits(proposal)];
+  if (about === 'canary' && split.canary_status) return canaryPicture(split, split.canary_status);
+  if (!experiment) return smallShareChart(split, periodSince(split.created_at));
+  /** @type {ExperimentAnalysis | undefined} */
+  const analysis = want(`experiments/${experiment.id}/analysis`);
+  return analysis && effectChart(experiment, analysis, 'small');
+}
+
+/** @param {Story} story */
+export function card(story) {
+  const { split, experiment, proposal } = story;
+  const finding = splitFinding(story);
+  const about = subject(story);
+  let href = link('splits', split.name);
+  if (about === 'experiment' && experiment) href = link('experiments', experiment.id);
+  if (about === 'proposal' && proposal) href = link('proposals', proposal.id);
+  return h('article.card', { key: split.id },
+    h('header', {}, h('a', { href }, split.name), h('small', {}, about), badge(finding)),
+    h('p', {}, phrase(finding.text)),
+    h('div.picture', {}, picture(story)));
+}
