@@ -12,8 +12,8 @@ backends:
     url: SIMULATOR/v1
     protocol: openai
     prices:
-      gpt-4.1: {input: 2, cached_input: 0.5, output: 8}
-      gpt-4.1-mini: {input: 0.4, cached_input: 0.1, output: 1.6}
+      gpt-4.1: {input: 2, cached_input: 0.5, output: 8, max_output_tokens: 300}
+      gpt-4.1-mini: {input: 0.4, cached_input: 0.1, output: 1.6, max_output_tokens: 300}
       gpt-4.1-nano: {input: 0.1, cached_input: 0.025, output: 0.4}
   simulated-models:
     url: SIMULATOR
@@ -66,6 +66,14 @@ splits:
       - {name: bought-together, backend: simulated-models, path: "/v1/models/bought-together:predict"}
       - {name: two-tower, backend: simulated-models, path: "/v1/models/two-tower:predict"}
 
+  - name: email-replies
+    description: Drafts replies to customers' emails. An agent proposes changes to it. (Simulated.)
+    workspace: support
+    tags: [simulated, llm]
+    match: {path_prefix: /v1/chat/completions, model: email-replies}
+    variants:
+      - {name: current, backend: simulated-llm, model: gpt-4.1, system_prompt: Reply from the shop's policy in two sentences.}
+
   - name: support-chat
     description: The help widget. Customers rate each answer with a thumb. (Simulated.)
     workspace: support
@@ -89,7 +97,7 @@ splits:
       - name: concise-prompt
         hypothesis: Shorter answers cost less and get more thumbs up.
         primary_metric: reward
-        min_sample_per_variant: 300
+        min_sample_per_variant: 600
 
   - name: ticket-triage
     description: Sends tickets to the right team. The new classifier runs in the shadow. (Simulated.)

@@ -27,9 +27,10 @@ var stories = []story{
 	{split: "fraud-score", plot: "a canary of a model that fails on some payments", rate: 30, visit: pay},
 	{split: "search-ranker", plot: "a canary of a healthy model", rate: 70, visit: search},
 	{split: "order-assistant", plot: "a canary of an LLM that is fast and wrong, graded by a live judge", rate: 20, visit: askAboutOrder},
-	{split: "recommendations", plot: "a bandit over three recommenders", rate: 60, visit: browse, follow: followBandit},
+	{split: "recommendations", plot: "a bandit over three recommenders", rate: 40, visit: browse, follow: followBandit},
 	{split: "support-chat", plot: "an experiment with a shorter prompt", rate: 40, visit: askForHelp, follow: followExperiment},
 	{split: "support-chat", plot: "an offline comparison of the same two prompts", follow: comparePrompts},
+	{split: "email-replies", plot: "an agent's proposal of a cheaper model, which you may veto", rate: 25, visit: sendEmail, follow: propose},
 	{split: "ticket-triage", plot: "a new classifier in the shadow of the old", rate: 20, visit: fileTicket, follow: followShadow},
 }
 
@@ -70,6 +71,15 @@ func question(model string, t topic, stream bool) []byte {
 
 func askAboutOrder(ctx context.Context, s *stage) {
 	s.ask(ctx, chatPath, question("order-assistant", pick(topics), false))
+}
+
+// sendEmail approves of a reply that is right.
+func sendEmail(ctx context.Context, s *stage) {
+	t := pick(topics)
+	if r, ok := s.ask(ctx, chatPath, question("email-replies", t, false)); ok {
+		score, _ := t.grade(r.get("choices.0.message.content").Str)
+		s.react(ctx, feedback{PredictionID: r.predictionID, Reward: coin(score)})
+	}
 }
 
 // askForHelp reads a streamed answer, and is likelier to approve of a right and short one.
