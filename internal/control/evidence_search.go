@@ -46,8 +46,9 @@ func (c *Control) indexedEvidence(ctx context.Context) ([]evidenceEntry, error) 
 		scanning, cancel := context.WithTimeout(ctx, storeTimeout)
 		items, err := c.store.Scan(scanning, store.Range{Table: evidenceTable, From: from, Limit: evidenceBatch})
 		cancel()
+		words := wordSet{seen: map[string]bool{}}
 		for _, item := range items {
-			index.entries = append(index.entries, indexEvidence(item))
+			index.entries = append(index.entries, indexEvidence(item, &words))
 		}
 		if err != nil || len(items) < evidenceBatch {
 			return index.entries, err
@@ -55,9 +56,10 @@ func (c *Control) indexedEvidence(ctx context.Context) ([]evidenceEntry, error) 
 	}
 }
 
-func indexEvidence(item store.Item) evidenceEntry {
+// indexEvidence uses words as scratch.
+func indexEvidence(item store.Item, words *wordSet) evidenceEntry {
 	entry := evidenceEntry{key: item.Key}
-	words := wordSet{seen: map[string]bool{}}
+	words.reset()
 	var long []gjson.Result // last, so that a long prompt crowds nothing out
 	gjson.ParseBytes(item.Value).ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
@@ -81,20 +83,25 @@ func indexEvidence(item store.Item) evidenceEntry {
 			words.addJSON(value, false, prose)
 		}
 	}
-	entry.words = strings.Clone(words.text.String())
+	entry.words = string(words.text)
 	return entry
 }
 
 type wordSet struct {
 	seen map[string]bool
-	text strings.Builder
+	text []byte
+}
+
+func (w *wordSet) reset() {
+	clear(w.seen)
+	w.text = w.text[:0]
 }
 
 func (w *wordSet) add(text string) {
 	for word := range strings.FieldsSeq(strings.ToLower(text)) {
-		if !w.seen[word] && w.text.Len()+len(word) < maxEvidenceWords {
+		if !w.seen[word] && len(w.text)+len(word) < maxEvidenceWords {
 			w.seen[word] = true
-			w.text.WriteString(word + " ")
+			w.text = append(append(w.text, word...), ' ')
 		}
 	}
 }

@@ -62,18 +62,30 @@ func (l listing[T]) page(items []T, q ListQuery) (Page[T], error) {
 		place
 		item int
 	}
+	// Only one more than the limit is kept, so a long list costs one pass.
+	limit := cmp.Or(max(q.Limit, 0), defaultLimit)
 	var entries []entry
-	words := strings.Fields(strings.ToLower(q.Search))
-	for i, item := range items {
-		at := place{sort, key(item), l.id(item)}
-		if (after == nil || compare(at, *after) > 0) && (len(words) == 0 || containsAll(l.text(item), words)) {
-			entries = append(entries, entry{at, i})
+	var last *place
+	trim := func() {
+		slices.SortFunc(entries, func(a, b entry) int { return compare(a.place, b.place) })
+		if len(entries) > limit {
+			entries, last = entries[:limit+1], new(entries[limit].place)
 		}
 	}
-	slices.SortFunc(entries, func(a, b entry) int { return compare(a.place, b.place) })
+	words := strings.Fields(strings.ToLower(q.Search))
+	for i, item := range slices.Backward(items) { // the newest are most often wanted
+		at := place{sort, key(item), l.id(item)}
+		if after != nil && compare(at, *after) <= 0 || last != nil && compare(at, *last) > 0 || len(words) > 0 && !containsAll(l.text(item), words) {
+			continue
+		}
+		if entries = append(entries, entry{at, i}); len(entries) > 2*limit {
+			trim()
+		}
+	}
+	trim()
 
 	page := Page[T]{Items: []T{}}
-	if limit := cmp.Or(max(q.Limit, 0), defaultLimit); len(entries) > limit {
+	if len(entries) > limit {
 		entries = entries[:limit]
 		page.NextCursor = new(base64.RawURLEncoding.EncodeToString(details(entries[limit-1].place)))
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"math/bits"
 
 	"github.com/turnout-gateway/turnout/internal/store"
 )
@@ -46,18 +47,27 @@ func (r *reader) format() {
 	}
 }
 
+// uint reads a uvarint. A search reads a hundred million of unpredictable
+// length, so those that fit a word are unpacked without a loop.
 func (r *reader) uint() uint64 {
-	var value uint64
-	for i, shift := r.at, uint(0); i < len(r.data) && shift < 64; i, shift = i+1, shift+7 {
-		b := r.data[i]
-		value |= uint64(b&0x7f) << shift
-		if b < 0x80 {
-			r.at = i + 1
-			return value
+	rest := r.data[r.at:]
+	if len(rest) >= 8 {
+		w := binary.LittleEndian.Uint64(rest)
+		if ends := ^w & 0x8080808080808080; ends != 0 {
+			r.at += bits.TrailingZeros64(ends)/8 + 1
+			w &= ends ^ (ends - 1)
+			w = w&0x007f007f007f007f | w&0x7f007f007f007f00>>1
+			w = w&0x00003fff00003fff | w&0x3fff00003fff0000>>2
+			return w&0x000000000fffffff | w&0x0fffffff00000000>>4
 		}
 	}
-	r.fail(errCorrupt)
-	return 0
+	value, size := binary.Uvarint(rest)
+	if size <= 0 {
+		r.fail(errCorrupt)
+		return 0
+	}
+	r.at += size
+	return value
 }
 
 func (r *reader) int() int64 {

@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"database/sql"
 	"math"
@@ -32,7 +33,7 @@ func (c *claims) findStored(ctx context.Context, claims []store.Claim) ([]record
 				continue
 			}
 			var b block
-			if err := get.QueryRowContext(context.WithoutCancel(ctx), position(claim.Key)).Scan(&b.first, &b); err != nil {
+			if err := get.QueryRowContext(context.WithoutCancel(ctx), position(claim.Key)).Scan(&b.first, (*blob)(&b.records)); err != nil {
 				return err
 			}
 			err := eachRecord(b.records, func(_ int, r record) {
@@ -51,12 +52,6 @@ func (c *claims) findStored(ctx context.Context, claims []store.Claim) ([]record
 type block struct {
 	first   int64
 	records []byte
-}
-
-// Scan keeps the driver's own copy of the records, where a []byte would get a second.
-func (b *block) Scan(column any) error {
-	b.records, _ = column.([]byte)
-	return nil
 }
 
 // keepBlocks does all the work on the blocks and the filter, so none of it
@@ -107,7 +102,7 @@ func (c *claims) survey(ctx context.Context, now time.Time) error {
 		const query = "SELECT first, records FROM blocks WHERE first >= ? ORDER BY first LIMIT ?"
 		err := c.file.reader.each(ctx, query, []any{from, blocksPerStep}, func(rows *sql.Rows) error {
 			var b block
-			if err := rows.Scan(&b.first, &b); err != nil {
+			if err := rows.Scan(&b.first, (*blob)(&b.records)); err != nil {
 				return err
 			}
 			from, more = b.first+1, b.first < math.MaxInt64
@@ -162,13 +157,10 @@ func (c *claims) merge(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fresh := make([]record, 0, len(c.merging.index))
-	known := c.filter.Load()
-	for key, at := range c.merging.index {
-		fresh = append(fresh, firstRecord(c.merging.records[at:]))
+	fresh, known := c.merging.sorted(), c.filter.Load()
+	for key := range c.merging.index {
 		known.add(key)
 	}
-	slices.SortFunc(fresh, compareRecords)
 	for len(fresh) > 0 {
 		err := c.file.transact(ctx, func(ctx context.Context, w *connections) (err error) {
 			fresh, err = mergeStep(ctx, w, fresh)
@@ -211,6 +203,30 @@ func (c *claims) freeze(ctx context.Context) (int64, error) {
 	return c.mergingThrough, c.active.reindex()
 }
 
+// sorted returns the latest record of each key, in order. It sorts positions,
+// since comparing the records themselves would miss the cache each time.
+func (r *recent) sorted() []record {
+	type placed struct {
+		position int64
+		at       uint32
+	}
+	places := make([]placed, 0, len(r.index))
+	for key, at := range r.index {
+		places = append(places, placed{position(key), at})
+	}
+	slices.SortFunc(places, func(a, b placed) int {
+		if a.position != b.position {
+			return cmp.Compare(a.position, b.position)
+		}
+		return compareRecords(r.records[a.at:], r.records[b.at:])
+	})
+	records := make([]record, len(places))
+	for i, p := range places {
+		records[i] = firstRecord(r.records[p.at:])
+	}
+	return records
+}
+
 func compareRecords(a, b record) int { return bytes.Compare(a[:keySize], b[:keySize]) }
 
 // mergeStep merges the first of the sorted records and returns the rest.
@@ -237,7 +253,7 @@ func mergeStep(ctx context.Context, w *connections, fresh []record) ([]record, e
 // expired, and splits or removes the block as its new size demands.
 func rewrite(ctx context.Context, w *connections, at int64, fresh []record, now time.Time) error {
 	var b block
-	if err := w.one(ctx, selectBlock, []any{at}, &b.first, &b); err != nil {
+	if err := w.one(ctx, selectBlock, []any{at}, &b.first, (*blob)(&b.records)); err != nil {
 		return err
 	}
 	if err := b.add(fresh, now.UnixMilli()); err != nil {

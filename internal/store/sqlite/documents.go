@@ -37,6 +37,14 @@ func openDocuments(path, newEpoch string) (*documents, error) {
 	return d, nil
 }
 
+// blob keeps the driver's own copy of a column, where a []byte would get a second.
+type blob []byte
+
+func (b *blob) Scan(column any) error {
+	*b, _ = column.([]byte)
+	return nil
+}
+
 // itemKey puts all tables in one order, each in a range of its own.
 func itemKey(table, key string) []byte { return []byte(table + "\x00" + key) }
 
@@ -46,7 +54,7 @@ func (d *documents) Get(ctx context.Context, table string, keys ...string) ([]st
 	err := d.db.snapshot(ctx, "SELECT version, value FROM items WHERE key = ?", func(get *sql.Stmt) error {
 		for i, key := range keys {
 			items[i].Key = key
-			err := get.QueryRowContext(context.WithoutCancel(ctx), itemKey(table, key)).Scan(&items[i].Version, &items[i].Value)
+			err := get.QueryRowContext(context.WithoutCancel(ctx), itemKey(table, key)).Scan(&items[i].Version, (*blob)(&items[i].Value))
 			if err != nil && !errors.Is(err, sql.ErrNoRows) {
 				return err
 			}
@@ -72,7 +80,7 @@ func (d *documents) Scan(ctx context.Context, r store.Range) ([]store.Item, erro
 	var items []store.Item
 	err := d.db.reader.each(ctx, query, []any{itemKey(r.Table, r.From), to, sqlLimit(r.Limit)}, func(rows *sql.Rows) error {
 		var item store.Item
-		if err := rows.Scan(&item.Key, &item.Version, &item.Value); err != nil {
+		if err := rows.Scan(&item.Key, &item.Version, (*blob)(&item.Value)); err != nil {
 			return err
 		}
 		item.Key = item.Key[len(r.Table)+1:]
@@ -88,7 +96,7 @@ func (d *documents) Read(ctx context.Context, log string, after int64, limit int
 	var entries []store.Entry
 	err := d.db.reader.each(ctx, read, []any{log, after, sqlLimit(limit)}, func(rows *sql.Rows) error {
 		var e store.Entry
-		err := rows.Scan(&e.Position, &e.Value)
+		err := rows.Scan(&e.Position, (*blob)(&e.Value))
 		entries = append(entries, e)
 		return err
 	})
