@@ -43,6 +43,9 @@ func (l *countersLoad) count(flushes int) float64 {
 	book, start := tally.NewBook(), time.Now()
 	for range flushes {
 		for i := range l.predictions {
+			if l.plan.CountsStarts() {
+				book.Start(&l.predictions[i])
+			}
 			book.Finish(&l.predictions[i])
 		}
 		for key, delta := range book.Drain() {

@@ -53,11 +53,7 @@ func (b *bench) warmUp(r row, p *proxy) error {
 
 // drive sends the row's load and waits until the proxy has done all the work that it causes.
 func (b *bench) drive(r row, p *proxy, d time.Duration) (driven, error) {
-	scheme := "http://"
-	if r.tls {
-		scheme = "https://"
-	}
-	result, err := b.wrk(scheme+p.addr, r.load, d)
+	result, err := b.wrk(baseURL(p.addr, r.tls), r.load, d)
 	if err != nil {
 		return result, err
 	}
@@ -100,7 +96,7 @@ func tabulateRate(names [2]string, ratio func(first, own float64) float64) func(
 			switch lines[i] = append(lines[i], spread); {
 			case e.name == direct.name:
 				lines[i] = []string{e.name, lines[i][1], "", "", "", spread}
-			case i > 0:
+			case i > 0 && entries[0].first:
 				lines[i] = append(lines[i], times(ratio(first[0], own[0])), times(ratio(1/first[1], 1/own[1])))
 			}
 		}

@@ -1,16 +1,18 @@
 package main
 
 import (
+	"crypto/tls"
 	"embed"
+	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"os/user"
 	"regexp"
 	"strings"
 	"text/template"
-	"time"
 )
 
 //go:embed peers
@@ -22,6 +24,13 @@ type setup struct {
 	cores    string
 	// certificate is a PEM file with its key, when the proxy is to serve TLS.
 	certificate string
+}
+
+func baseURL(addr string, secure bool) string {
+	if secure {
+		return "https://" + addr
+	}
+	return "http://" + addr
 }
 
 // peer is a proxy to measure.
@@ -96,9 +105,30 @@ func configured(name string, withRedis bool, command ...string) peer {
 		cmd.Env = append(os.Environ(), "XDG_DATA_HOME="+cmd.Dir, "XDG_CONFIG_HOME="+cmd.Dir)
 		server, err := b.serve(cmd, p.addr)
 		p.processes = append(p.processes, server)
-		time.Sleep(300 * time.Millisecond) // Traefik listens before it has read its routes
+		if err == nil {
+			err = server.await(func() error { return b.probe(baseURL(p.addr, s.certificate != "")) })
+		}
 		return p, err
 	}}
+}
+
+// probe succeeds once a proxy passes a request on. Traefik listens before it has read its routes.
+func (b *bench) probe(url string) error {
+	request, err := http.NewRequestWithContext(b.ctx, http.MethodPost, url+chatPath, strings.NewReader("{}"))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("X-Entity-Id", "probe")
+	ownCertificate := &tls.Config{InsecureSkipVerify: true}
+	response, err := (&http.Transport{TLSClientConfig: ownCertificate, DisableKeepAlives: true}).RoundTrip(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return errors.New(response.Status)
+	}
+	return nil
 }
 
 func (b *bench) peerFolder(settings peerSettings) (string, error) {

@@ -40,6 +40,8 @@ type group struct {
 type entry struct {
 	peer
 	proxy *proxy
+	// first is the one that the others are compared with.
+	first bool
 	// rounds holds a figure per column for each round.
 	rounds [][]float64
 	err    error
@@ -113,7 +115,7 @@ func (b *bench) entries(r row) (entries []*entry) {
 			progress("%s is left out of %s: %s is not on PATH", p.name, r.name, p.needs[i])
 			continue
 		}
-		entries = append(entries, &entry{peer: p})
+		entries = append(entries, &entry{peer: p, first: len(entries) == 0})
 	}
 	return entries
 }

@@ -64,10 +64,10 @@ func (b *bench) manageSplits(g *grid, gw *gateway, splits int) error {
 	defer agent.Close()
 	page, serial := min(splits, 50), 0
 	g.time("API: list a page", quickRuns, b.get(gw, "/splits").answers("items.#", page))
-	g.time("API: list by requests", quickRuns, b.get(gw, "/splits?sort=-total_requests").answers("items.0.total_requests", 1))
+	g.time("API: list by requests", quickRuns, b.get(gw, "/splits?sort=-total_requests").answers("items.0.variants.#.totals.requests|@sum", 1))
 	g.time("API: search", quickRuns, b.get(gw, "/splits?search=chat").answers("items.0.name", measuredSplit))
 	g.time("API: explain", quickRuns, b.get(gw, chatAPI+"/explain?entity=ann").answers("pinned", true))
-	g.time("API: predict", quickRuns, b.api(gw, http.MethodPost, chatAPI+"/predict", `{"input": `+chatBody(1000)+`}`).answers("status", 200))
+	g.time("API: predict", quickRuns, b.api(gw, http.MethodPost, chatAPI+"/predict", `{"entity_id": "ann", "input": `+chatBody(1000)+`}`).answers("status", 200))
 	g.time("API: set a weight", quickRuns, func() error {
 		serial++
 		return b.api(gw, http.MethodPatch, chatAPI+"/variants/b", fmt.Sprintf(`{"weight": 0.%02d}`, serial)).answers("name", measuredSplit)()

@@ -129,7 +129,7 @@ func (r *storeRun) fillPredictions(s store.Store, chat, quiet *split.Plan) (ownB
 		if record(chat, i); i >= r.size-keptIDs {
 			r.ids = append(r.ids, string(l.AppendID(nil, &p)))
 		}
-		if (i+1)%200_000 == 0 {
+		if (i+1)%20_000 == 0 { // about as often as a busy gateway flushes
 			err = l.Sync(r.ctx)
 		}
 	}

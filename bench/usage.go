@@ -12,10 +12,10 @@ import (
 )
 
 var (
-	modelLine  = regexp.MustCompile(`model name\s*: (.*)`)
-	parentLine = regexp.MustCompile(`PPid:\s*(\d+)`)
-	peakLine   = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
-	pssLine    = regexp.MustCompile(`Pss:\s*(\d+) kB`)
+	modelLine    = regexp.MustCompile(`model name\s*: (.*)`)
+	parentLine   = regexp.MustCompile(`PPid:\s*(\d+)`)
+	peakLine     = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
+	residentLine = regexp.MustCompile(`VmRSS:\s*(\d+) kB`)
 )
 
 // procField returns what pattern captures in a file of /proc, or "".
@@ -48,17 +48,21 @@ func (p *process) family() []int {
 }
 
 // usageOf returns the CPU time that the processes and their children have used,
-// in the kernel too, and their resident bytes, with shared pages counted once.
+// in the kernel too, and their resident bytes. A parent's are left out, since
+// its workers share them.
 func usageOf(processes ...*process) (cpu time.Duration, memory int64) {
 	for _, p := range processes {
-		for _, pid := range p.family() {
+		family := p.family()
+		for i, pid := range family {
 			// The id of a process's CPU clock, as clock_getcpuclockid makes it.
 			var spent unix.Timespec
 			if unix.ClockGettime(int32(^pid<<3|2), &spent) == nil {
 				cpu += time.Duration(spent.Nano())
 			}
-			kb, _ := strconv.ParseInt(procField(fmt.Sprintf("/proc/%d/smaps_rollup", pid), pssLine), 10, 64)
-			memory += kb << 10
+			if i > 0 || len(family) == 1 {
+				kb, _ := strconv.ParseInt(procField(fmt.Sprintf("/proc/%d/status", pid), residentLine), 10, 64)
+				memory += kb << 10
+			}
 		}
 	}
 	return cpu, memory
