@@ -88,6 +88,7 @@ func TestGaugesFollowTheGateway(t *testing.T) {
 	g := busyGateway(t)
 	awaitMetrics(t, g,
 		`turnout_store_up 1$`, `turnout_config_reload_success 1$`, `turnout_split_running{split="chat"} 1$`,
+		`turnout_cost_usd_total{.*variant="copy"} 1.1e-05$`, `turnout_requests_total{.*outcome="success".*variant="copy"} 0$`,
 		`turnout_variant_reward_mean{split="chat",variant="live"} 0.25$`,
 		`turnout_variant_share_ratio{split="rollout",variant="new"} 0.2$`, `turnout_canary_percentage{split="rollout"} 20$`)
 

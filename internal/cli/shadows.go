@@ -36,7 +36,7 @@ func showShadows(p *printer, s control.Shadows) {
 		p.line("\nThe judge is leaving answers ungraded: %s", s.JudgeStatus.Problem)
 	}
 	if s.SkippedOverCap+s.SkippedUnpaid > 0 {
-		p.line("\nCopies of all splits that this replica did not send: %d over the cap in flight, %d for want of budget, a price or an output limit.",
+		p.line("\nCopies of all splits that this replica did not send: %d over the cap in flight, %d for want of budget or a price.",
 			s.SkippedOverCap, s.SkippedUnpaid)
 	}
 	if s.Paused != "" {

@@ -14,7 +14,7 @@ type Shadows struct {
 	JudgeStatus *JudgeStatus   `json:"judge_status,omitempty"`
 	// The proxy counts these for all splits together.
 	SkippedOverCap int64  `json:"skipped_over_cap" doc:"Copies of any split that this replica did not send because too many were in flight."`
-	SkippedUnpaid  int64  `json:"skipped_unpaid" doc:"Likewise, for want of budget, a price or an output limit."`
+	SkippedUnpaid  int64  `json:"skipped_unpaid" doc:"Likewise, for want of budget or a price."`
 	Paused         string `json:"paused,omitempty" doc:"Why copies that cost money are not being sent."`
 }
 

@@ -95,7 +95,7 @@ func (x *exchange) report() {
 		x.share()
 		x.Ledger.Record(p)
 	}
-	if x.route == nil || (x.counted() && p.Reason != split.ReasonForced && p.Reason != split.ReasonShadow) {
+	if x.route == nil || (x.counted() && p.Reason != split.ReasonForced) {
 		assigned.series.Observe(p)
 	}
 	x.span.End(assigned.labels, p, x.id)
