@@ -56,11 +56,7 @@ func (b *bodyBuffers) put(buffer *[]byte) {
 
 // hold returns an empty buffer of at least size bytes, kept until letGo.
 func (x *exchange) hold(size int) ([]byte, error) {
-	var own int64
-	for _, buffer := range x.held {
-		own += int64(cap(*buffer))
-	}
-	buffer := x.bodies.get(size, x.table.MaxHeld, own)
+	buffer := x.bodies.get(size, x.table.MaxHeld, x.heldLarge())
 	if buffer == nil {
 		return nil, errHeld
 	}
@@ -68,7 +64,18 @@ func (x *exchange) hold(size int) ([]byte, error) {
 	return *buffer, nil
 }
 
+// heldLarge is what the exchange counts for against MaxHeld.
+func (x *exchange) heldLarge() (size int64) {
+	for _, buffer := range x.held {
+		if cap(*buffer) > smallBody {
+			size += int64(cap(*buffer))
+		}
+	}
+	return size
+}
+
 func (x *exchange) letGo() {
+	x.returnShare()
 	for _, buffer := range x.held {
 		x.bodies.put(buffer)
 	}

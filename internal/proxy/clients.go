@@ -39,7 +39,7 @@ func (cs *clients) open(l net.Listener) bool {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	if cs.all == nil {
-		cs.all, cs.limit = map[*client]struct{}{}, clientLimit()
+		cs.all = map[*client]struct{}{}
 	}
 	cs.listeners = append(cs.listeners, l)
 	return !cs.draining.Load()

@@ -44,6 +44,10 @@ type progress struct {
 	record    split.Prediction
 	span      *telemetry.Span
 
+	// sharer is the backend that the held bytes, shared of them, are charged to.
+	sharer *upstream.Backend
+	shared int64
+
 	purse    split.Purse
 	reserved float64
 	// judged and pair are set when the judge or a shadow wants the answer.

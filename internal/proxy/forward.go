@@ -41,6 +41,9 @@ func (x *exchange) forward() error {
 }
 
 func (x *exchange) send(now time.Time) error {
+	if !x.takeShare() {
+		return upstream.ErrOverShare
+	}
 	t := x.target
 	line := upstream.Target{Method: x.in.Method, Path: x.rawPath, Query: x.rawQuery, Anonymous: !t.trusted}
 	if t.path != nil {

@@ -63,6 +63,7 @@ type Proxy struct {
 // New returns a proxy that answers 404 until a table is published.
 func New(o Options) *Proxy {
 	p := &Proxy{Options: o}
+	p.clients.limit = clientLimit()
 	p.exchanges.New = func() any { return newExchange(p) }
 	p.Publish(Table{})
 	return p

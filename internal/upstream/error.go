@@ -17,6 +17,9 @@ var ErrCancelled = errors.New("the call was cancelled")
 // ErrNotHTTP is an answer that breaks the protocol.
 var ErrNotHTTP = &Error{split.InvalidAnswer, true, "sent an answer that is not valid HTTP/1.1"}
 
+// ErrOverShare is for a caller that keeps room for its other backends.
+var ErrOverShare = &Error{Failure: split.Overloaded, what: "has its share of the gateway's connections or held bodies"}
+
 // Error is a backend's failure. Its text holds no address or key.
 type Error struct {
 	Failure split.Failure

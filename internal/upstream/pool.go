@@ -29,6 +29,7 @@ const (
 type pool struct {
 	dialer *dialer
 	calls  atomic.Int64
+	held   atomic.Int64
 
 	mu      sync.Mutex
 	ready   []*conn // the most recently used last
