@@ -42,7 +42,13 @@ type slot struct {
 // entry is what a slot says. Its known is nil when there is none.
 type entry struct {
 	*known
-	marks marks
+	marks   marks
+	expires uint32
+}
+
+// restoring returns the claim that gives the store this entry back.
+func (e entry) restoring(key claimKey, now time.Time) store.Claim {
+	return store.Claim{Key: key, Value: e.encoded, TTL: time.Unix(int64(e.expires), 0).Sub(now)}
 }
 
 func (e entry) settles(a *Ask) bool {
@@ -149,7 +155,7 @@ func (c *cache) read(s *slot, now time.Time) entry {
 	if s == nil || int64(s.expires) <= now.Unix() {
 		return entry{}
 	}
-	return entry{c.catalog.at(s.index, s.lap), s.marks}
+	return entry{c.catalog.at(s.index, s.lap), s.marks, s.expires}
 }
 
 // seconds rounds an expiry up, and keeps it ahead of now whatever the clock of
@@ -185,7 +191,9 @@ func (c *cache) confirm(key claimKey, k *known, standing store.Claimed, now time
 
 func (c *cache) settle(s *shard, key claimKey, k *known, standing store.Claimed, now time.Time) {
 	var m marks
-	if old := c.read(s.find(key), now); standing.Won || old.known == k && old.marks&unreported != 0 {
+	old := c.read(s.find(key), now)
+	restored := old.known == k && old.marks&doubted != 0
+	if standing.Won && !restored || old.known == k && old.marks&unreported != 0 {
 		m = unreported
 	}
 	s.set(key, k, seconds(standing.Expires, now), m)
@@ -202,7 +210,7 @@ func (c *cache) assume(key claimKey, k *known, a *Ask) entry {
 		return e
 	}
 	s.set(key, k, seconds(a.Now.Add(a.TTL), a.Now), unconfirmed)
-	return entry{k, unconfirmed}
+	return entry{known: k, marks: unconfirmed}
 }
 
 // saved notes the store's answer to a claim from appendUnsaved. A stored claim
@@ -232,7 +240,7 @@ func (c *cache) appendUnsaved(claims []store.Claim, shard int, now time.Time) []
 	for i := range s.slots {
 		if at := &s.slots[i]; at.marks&unsaved != 0 {
 			if e := c.read(at, now); e.known != nil {
-				claims = append(claims, store.Claim{Key: at.key, Value: e.encoded, TTL: time.Unix(int64(at.expires), 0).Sub(now)})
+				claims = append(claims, e.restoring(at.key, now))
 			}
 		}
 	}

@@ -109,6 +109,10 @@ func (m *Memory) Resolve(a *Ask) (Claim, How) {
 func (m *Memory) resolveMiss(a *Ask, key claimKey, cached entry) (Claim, How) {
 	proposed := m.catalog.propose(a.Proposed)
 	claim := store.Claim{Key: key, Value: proposed.encoded, TTL: a.TTL}
+	if cached.known != nil && a.Holds(cached.Variant) {
+		// It is only doubted, and stands if the store turns out to have lost it.
+		claim = cached.restoring(key, a.Now)
+	}
 	start := time.Now()           // a.Now is the request's arrival, which a slow upload leaves far behind
 	var patience <-chan time.Time // the first round is bounded by its batch
 	// The second round replaces a stored claim that turns out not to hold.

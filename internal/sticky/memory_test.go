@@ -244,6 +244,19 @@ func TestEmptiedRedisGetsTheCachedClaimsBack(t *testing.T) {
 	want(t, m, ask("bob", "a"), "b", Remembered)
 }
 
+func TestRecheckMovesNobodyWhoseClaimTheStoreLost(t *testing.T) {
+	t.Parallel()
+	s, server := openRedis(t)
+	m := start(t, s, patient)
+	want(t, m, ask("ann", "b"), "b", Won)
+	server.Flush()
+	m.Recheck()
+	want(t, m, ask("ann", "a"), "b", Remembered)
+	if got := stored(s, "ann"); got != "b" {
+		t.Errorf("the store has %q", got)
+	}
+}
+
 func TestHitAllocatesNothing(t *testing.T) {
 	m, a := start(t, openSQLite(t), patient), ask("ann", "a")
 	want(t, m, a, "a", Won)
