@@ -19,19 +19,23 @@ import (
 
 var binary string
 
+// Race reports whether the tests, and so the gateway, run under the race detector.
+func Race() bool {
+	info, _ := debug.ReadBuildInfo()
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
 // Main builds the gateway and runs the tests. Call it from TestMain. Under the
-// race detector the gateway runs under it too.
-func Main(m *testing.M) {
+// race detector the gateway runs under it too. The flags go to go build.
+func Main(m *testing.M, flags ...string) {
 	dir, err := os.MkdirTemp("", "gateway-e2e")
 	if err != nil {
 		panic(err)
 	}
 	defer os.RemoveAll(dir)
 	binary = filepath.Join(dir, "gateway")
-	info, _ := debug.ReadBuildInfo()
-	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	build := exec.Command("go", "build", fmt.Sprint("-race=", race), "-buildvcs=false", "-ldflags=-s -w",
-		"-o", binary, "github.com/turnout-gateway/turnout/cmd/gateway")
+	args := []string{"build", fmt.Sprint("-race=", Race()), "-buildvcs=false", "-ldflags=-s -w", "-o", binary}
+	build := exec.Command("go", append(append(args, flags...), "github.com/turnout-gateway/turnout/cmd/gateway")...)
 	if output, err := build.CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("build the gateway: %v\n%s", err, output))
 	}

@@ -103,6 +103,12 @@ func (g *Gateway) Running() bool {
 	}
 }
 
+// Limit sets a resource limit of the running process, as in "fsize=4096:" or "nofile=200".
+func (g *Gateway) Limit(limit string) {
+	g.t.Helper()
+	Must(g.t, exec.Command(testenv.Program(g.t, "prlimit"), "--pid", fmt.Sprint(g.process.Process.Pid), "--"+limit).Run())
+}
+
 // Signal sends a signal to the process.
 func (g *Gateway) Signal(signal os.Signal) {
 	g.t.Helper()
