@@ -79,17 +79,20 @@ func (l *Ledger) submit(ctx context.Context, submissions []Submission, base spli
 		return nil, err
 	}
 	refusals, since := make([]error, len(submissions)), l.Health().Since
-	var data []byte
+	var call feedbackAppend
 	for i, s := range submissions {
 		var t ticket
 		if refusals[i] = s.validate(); refusals[i] == nil {
 			t, refusals[i] = l.admit(ids[i], since)
 		}
 		if refusals[i] == nil {
-			data = appendArrival(data, arrival{t, s.over(base)})
+			call.data = appendArrival(call.data, arrival{t, s.over(base)})
+			if t.serial.Writer == l.keys.own.writer && !base.Judged {
+				call.newest = max(call.newest, t.second.Unix())
+			}
 		}
 	}
-	if err := l.journalFeedback(ctx, data); err != nil {
+	if err := l.journalFeedback(ctx, call); err != nil {
 		return nil, err
 	}
 	for i, s := range submissions {
@@ -108,14 +111,16 @@ func (s *Submission) over(base split.Feedback) split.Feedback {
 // feedbackAppend is one caller's wait for the journal.
 type feedbackAppend struct {
 	data []byte
-	done chan error
+	// newest is the second of the latest of this replica's predictions in data.
+	newest int64
+	done   chan error
 }
 
-func (l *Ledger) journalFeedback(ctx context.Context, data []byte) error {
-	if len(data) == 0 {
+func (l *Ledger) journalFeedback(ctx context.Context, call feedbackAppend) error {
+	if len(call.data) == 0 {
 		return nil
 	}
-	call := feedbackAppend{data: data, done: make(chan error, 1)}
+	call.done = make(chan error, 1)
 	select {
 	case l.appends <- call:
 		return <-call.done
@@ -137,7 +142,10 @@ func (l *Ledger) appendFeedback() {
 			calls, entry := l.gatherFeedback(first)
 			batch.Seq++
 			batch.Appends = []store.Append{{Log: journalLog, Value: entry}}
-			err := l.commit(l.running, batch)
+			err := l.flushSubjects(calls)
+			if err == nil {
+				err = l.commit(l.running, batch)
+			}
 			for _, call := range calls {
 				call.done <- err
 			}
@@ -145,6 +153,21 @@ func (l *Ledger) appendFeedback() {
 			return
 		}
 	}
+}
+
+// flushSubjects stores the predictions that the feedback is about, since it
+// would count for nothing if a kill took them.
+func (l *Ledger) flushSubjects(calls []feedbackAppend) error {
+	var newest int64
+	for _, call := range calls {
+		newest = max(newest, call.newest)
+	}
+	if !l.buffer.mayHold(newest) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(l.running, storeTimeout)
+	defer cancel()
+	return l.flusher.flush(ctx)
 }
 
 func (l *Ledger) gatherFeedback(first feedbackAppend) ([]feedbackAppend, []byte) {

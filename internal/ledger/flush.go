@@ -70,6 +70,7 @@ func (f *flusher) flush(ctx context.Context) error {
 			return err
 		}
 	}
+	f.buffer.settle()
 	return nil
 }
 

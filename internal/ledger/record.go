@@ -3,6 +3,7 @@ package ledger
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"sync"
 	"time"
 
@@ -83,10 +84,13 @@ type buffer struct {
 	closed  []block
 	size    int // of all the above, and of what the flusher has taken and not stored
 	dropped uint64
+	// The earliest start, in Unix seconds, of the predictions added since the
+	// last seal, and of the sealed ones that the store may lack.
+	openSince, sealedSince int64
 }
 
 func newBuffer(writer uint64, limit int) *buffer {
-	return &buffer{writer: writer, limit: limit, runs: map[string]*run{}, texts: planTexts{}}
+	return &buffer{writer: writer, limit: limit, runs: map[string]*run{}, texts: planTexts{}, openSince: math.MaxInt64, sealedSince: math.MaxInt64}
 }
 
 func (b *buffer) number(p *split.Prediction) {
@@ -124,6 +128,7 @@ func (b *buffer) add(tag byte, p *split.Prediction, k *kept, bodies []byte) {
 		k.bodiesSize = len(bodies)
 		b.open.bodies = append(b.open.bodies, store.Write{Table: bodiesTable, Key: bodiesKey(p.Serial), Value: bodies})
 	}
+	b.openSince = min(b.openSince, p.Time.Unix())
 	b.encoder.head(tag, p)
 	b.encoder.data = appendTail(b.encoder.data, p, k)
 	grown := len(b.encoder.data) - before + k.bodiesSize
@@ -147,7 +152,22 @@ func (b *buffer) seal() int {
 	if b.open.size > 0 {
 		b.closeBlock()
 	}
+	b.openSince, b.sealedSince = math.MaxInt64, min(b.sealedSince, b.openSince)
 	return len(b.closed)
+}
+
+// settle notes that the store has all that was sealed.
+func (b *buffer) settle() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.sealedSince = math.MaxInt64
+}
+
+// mayHold reports whether a prediction that started in this second may still wait here.
+func (b *buffer) mayHold(second int64) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return second >= min(b.openSince, b.sealedSince)
 }
 
 // enqueue adds a journal entry of another kind, whatever the limit.
