@@ -49,6 +49,15 @@ func askAsEntities(g *apptest.Gateway, first, end int) (answered map[string]int,
 	return answered, "[" + strings.Join(items, ",") + "]"
 }
 
+func TestExperimentCountsEachEntitysAssignmentOnce(t *testing.T) {
+	t.Parallel()
+	g := apptest.Start(t, experimentFile(t)+declaredExperiment)
+	answered, _ := askAsEntities(g, 0, 20)
+	askAsEntities(g, 0, 20)
+	g.Await("/experiments/new-model/analysis", "traffic.#.requests", fmt.Sprintf("[%d,%d]", 2*answered["old"], 2*answered["new"])).
+		Has("traffic.#.assignments", fmt.Sprintf("[%d,%d]", answered["old"], answered["new"])).Has("traffic.#.expected_assignments", "[10,10]")
+}
+
 func TestExperimentLifecycle(t *testing.T) {
 	t.Parallel()
 	g := apptest.Start(t, experimentFile(t))

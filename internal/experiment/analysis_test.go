@@ -249,6 +249,16 @@ func TestLostRequestsWithholdTheWinner(t *testing.T) {
 	}
 }
 
+func TestSlowVariantIsNoMismatch(t *testing.T) {
+	tr := newTrial(t, 2, split.ExperimentSpec{})
+	tr.send(0, 2000)
+	tr.send(1, 1400, failing(50))
+	for range 600 {
+		tr.book.Start(&split.Prediction{Plan: tr.plan, Odds: tr.odds, Arm: 1, Drawn: true})
+	}
+	tr.analyse("a")
+}
+
 func TestRulesGiveFiguresButNoVerdict(t *testing.T) {
 	tr := newTrial(t, 2, split.ExperimentSpec{})
 	for arm, name := range []string{"a", "b"} {

@@ -214,7 +214,7 @@ func whyMismatched(traffic []Participation) string {
 			worst = t
 		}
 	}
-	return fmt.Sprintf("There is a sample-ratio mismatch, so no winner is named: %s has %d assignments where %.0f were expected. Requests are being lost, or many have not ended yet.",
+	return fmt.Sprintf("There is a sample-ratio mismatch, so no winner is named: %s has %d assignments where %.0f were expected. Requests are being lost before they are counted.",
 		worst.Variant, worst.Assignments, worst.Expected)
 }
 

@@ -90,7 +90,17 @@ func (b *Book) experimentCounter(plan *split.Plan, id string) *experimentCounter
 	return c
 }
 
-func (c *experimentCounter) start(p *split.Prediction) { c.arms[p.Arm][armStarted]++ }
+// start counts a draw at once, so that a slow variant does not seem to lack assignments.
+func (c *experimentCounter) start(p *split.Prediction) {
+	c.arms[p.Arm][armStarted]++
+	if p.Drawn && p.Odds != nil {
+		c.arms[p.Arm][armDrawn]++
+		for i, chance := range c.chances(p.Odds) {
+			c.arms[i][armExpected] += chance
+			c.arms[i][armVariance] += chance * (1 - chance)
+		}
+	}
+}
 
 func (c *experimentCounter) finish(p *split.Prediction) {
 	if p.CostKnown {
@@ -113,13 +123,6 @@ func (c *experimentCounter) finish(p *split.Prediction) {
 		seen = append(seen, observation{seenError, 0, 1})
 	}
 	c.observe(p, seen)
-	if p.Drawn && p.Odds != nil {
-		c.arms[p.Arm][armDrawn]++
-		for i, chance := range c.chances(p.Odds) {
-			c.arms[i][armExpected] += chance
-			c.arms[i][armVariance] += chance * (1 - chance)
-		}
-	}
 }
 
 func (c *experimentCounter) revise(p *split.Prediction, before, after split.Feedback) {
