@@ -152,9 +152,9 @@ func (c *Control) describeBandit(s *SplitState, view *Split) {
 	var successes, rewards float64
 	for i := range l.evidence {
 		arm, name := &l.evidence[i], s.Spec.Variants[i].Name
-		v := BanditVariant{
-			Value: tally.Known(arm.Sum / arm.Trials()), Requests: int64(arm.Assigned), Rewards: int64(arm.Rewards),
-			Failing: slices.Contains(l.policy.Failing, name),
+		v := BanditVariant{Requests: int64(arm.Assigned), Rewards: int64(arm.Rewards), Failing: slices.Contains(l.policy.Failing, name)}
+		if arm.Rewards > 0 || arm.Successes == 0 { // successes of unknown worth are not worth 0
+			v.Value = tally.Known(arm.Sum / arm.Trials())
 		}
 		if !status.Contextual {
 			v.Probability = new(l.policy.Shares[i])

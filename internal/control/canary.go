@@ -22,8 +22,6 @@ type canaries struct {
 type look struct {
 	split *SplitState
 	check canary.Check
-	// cost is that of the stage's requests, on both sides, if any had a price.
-	cost *float64
 }
 
 // CanaryStatus is where a split's rollout stands.
@@ -87,20 +85,23 @@ func (c *Control) checkCanaries(ctx context.Context, now time.Time) {
 		if s.Canary.StageID() == "" {
 			continue
 		}
-		plan := &split.Plan{SplitID: s.ID, Counting: split.Counting{Stage: s.Canary.StageID(), ZeroAfter: s.Spec.ZeroAfter()}}
-		stage := tally.NewStage(plan, s.Canary.Candidate, s.Canary.Control)
-		reads = append(reads, sheetRead{stage.Keys(now), func(sheets []*tally.Sheet) {
-			evidence := canary.Evidence{Age: now.Sub(s.Canary.Since)}
-			stage.Read(sheets, &evidence.Candidate, &evidence.Control)
-			l := look{split: s, check: canary.NewJudge(&s.Spec).Check(&s.Canary, &evidence, now.UTC())}
-			if evidence.Candidate.Billed+evidence.Control.Billed > 0 {
-				l.cost = new(evidence.Candidate.Spent + evidence.Control.Spent)
-			}
-			looks[s.ID] = l
-		}})
+		reads = append(reads, stageRead(s, now, func(evidence *canary.Evidence) {
+			looks[s.ID] = look{s, canary.NewJudge(&s.Spec).Check(&s.Canary, evidence, now.UTC())}
+		}))
 	}
 	c.readTogether(ctx, reads)
 	c.canaries.looks.Store(&looks)
+}
+
+// stageRead asks for the evidence of a split's current stage.
+func stageRead(s *SplitState, now time.Time, use func(*canary.Evidence)) sheetRead {
+	plan := &split.Plan{SplitID: s.ID, Counting: split.Counting{Stage: s.Canary.StageID(), ZeroAfter: s.Spec.ZeroAfter()}}
+	stage := tally.NewStage(plan, s.Canary.Candidate, s.Canary.Control)
+	return sheetRead{stage.Keys(now), func(sheets []*tally.Sheet) {
+		evidence := canary.Evidence{Age: now.Sub(s.Canary.Since)}
+		stage.Read(sheets, &evidence.Candidate, &evidence.Control)
+		use(&evidence)
+	}}
 }
 
 // latestCheck returns nil unless the latest look still applies to the split.
@@ -111,14 +112,6 @@ func (c *Control) latestCheck(s *SplitState) *canary.Check {
 		return nil
 	}
 	return &l.check
-}
-
-// stageCost is what the split's current stage had cost at the latest look, or nil.
-func (c *Control) stageCost(s *SplitState) *float64 {
-	if l, ok := (*c.canaries.looks.Load())[s.ID]; ok && l.split.Canary.StageID() == s.Canary.StageID() {
-		return l.cost
-	}
-	return nil
 }
 
 func (c *Control) decideCanaries(ctx context.Context, _ time.Time) {

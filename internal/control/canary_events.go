@@ -3,6 +3,7 @@ package control
 import (
 	"cmp"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/turnout-gateway/turnout/internal/canary"
@@ -12,14 +13,14 @@ import (
 // tellOfCanary turns a change of a rollout into an event, and its end into evidence.
 func (tx *tx) tellOfCanary(before, after *SplitState) {
 	was, is := before.Canary, after.Canary
-	spent := addCosts(was.SpentUSD, tx.c.stageCost(before))
+	spent := sync.OnceValue(func() *float64 { return tx.rolloutCost(before) })
 	if !is.Began.Equal(was.Began) || is.Candidate.Revision != was.Candidate.Revision {
 		if was.StageID() != "" {
-			tx.keepCanary(before, "abandoned", tx.c.latestCheck(before), spent)
+			tx.keepCanary(before, "abandoned", tx.c.latestCheck(before), spent())
 		}
-		after.Canary.SpentUSD, spent = nil, nil
+		after.Canary.SpentUSD, spent = nil, func() *float64 { return nil }
 	} else if is.StageID() != was.StageID() {
-		after.Canary.SpentUSD = spent
+		after.Canary.SpentUSD = spent()
 	}
 	kind, message := canaryNews(was, is, tx.now)
 	if kind == "" {
@@ -34,7 +35,7 @@ func (tx *tx) tellOfCanary(before, after *SplitState) {
 	}
 	tx.event(after.ID, event)
 	if !is.Open() || is.Settled && !was.Settled {
-		tx.keepCanary(after, kind, is.Decision, spent)
+		tx.keepCanary(after, kind, is.Decision, spent())
 	}
 }
 
@@ -79,6 +80,19 @@ func (tx *tx) keepCanary(s *SplitState, verdict string, check *canary.Check, cos
 		Settings: details(s.Spec.CanarySettings()),
 		Result:   details(canaryResult{state.Candidate, state.Control, state.Began, check}),
 	})
+}
+
+// rolloutCost is what the requests of both sides have cost so far, or nil if none had a price.
+func (tx *tx) rolloutCost(s *SplitState) *float64 {
+	cost := s.Canary.SpentUSD
+	if s.Canary.StageID() != "" {
+		tx.c.readTogether(tx.ctx, []sheetRead{stageRead(s, tx.now, func(e *canary.Evidence) {
+			if e.Candidate.Billed+e.Control.Billed > 0 {
+				cost = addCosts(cost, new(e.Candidate.Spent+e.Control.Spent))
+			}
+		})})
+	}
+	return cost
 }
 
 // addCosts is nil only if both costs are unknown.

@@ -91,5 +91,6 @@ splits:
 		}
 		return failed <= 2
 	})
-	g.Admin("GET", "/splits/chat", "").Has("bandit_status.variants.b.failing", "true").Has("bandit_status.variants.b.probability", "0.01")
+	g.Admin("GET", "/splits/chat", "").Has("bandit_status.variants.b.failing", "true").Has("bandit_status.variants.b.probability", "0.01").
+		Has("bandit_status.variants.b.value", "null")
 }

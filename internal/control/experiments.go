@@ -12,6 +12,7 @@ import (
 	"github.com/turnout-gateway/turnout/internal/experiment"
 	"github.com/turnout-gateway/turnout/internal/routing"
 	"github.com/turnout-gateway/turnout/internal/split"
+	"github.com/turnout-gateway/turnout/internal/tally"
 )
 
 const (
@@ -229,8 +230,8 @@ func (tx *tx) reportExperiment(e *experiment.Experiment, a *experiment.Analysis,
 	verdict := string(e.Status)
 	if a != nil {
 		verdict = string(a.Recommendation)
-	} else if analyses, err := tx.c.analyseExperiments(tx.ctx, tx.now, e); err == nil {
-		a = analyses[0]
+	} else {
+		tx.c.readTogether(tx.ctx, []sheetRead{{e.Keys(tx.now), func(sheets []*tally.Sheet) { a = e.Analyse(sheets, tx.now) }}})
 	}
 	var cost *float64
 	for i := 0; a != nil && i < len(a.Traffic); i++ {
