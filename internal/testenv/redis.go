@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -59,7 +60,7 @@ func (r *Redis) Restart() {
 	r.cmd.Dir = r.Dir
 	must(r.t, r.cmd.Start())
 	Eventually(r.t, "redis-server answers on "+r.Addr, func() bool {
-		_, err := r.try("PING")
+		_, err := r.Try("PING")
 		return err == nil || redis.IsAuthError(err)
 	})
 }
@@ -94,12 +95,13 @@ func (r *Redis) Flush() {
 // Do runs a command and returns its reply as text.
 func (r *Redis) Do(command ...any) string {
 	r.t.Helper()
-	reply, err := r.try(command...)
+	reply, err := r.Try(command...)
 	must(r.t, err)
 	return reply
 }
 
-func (r *Redis) try(command ...any) (string, error) {
+// Try is Do for a command that may fail.
+func (r *Redis) Try(command ...any) (string, error) {
 	ctx := context.Background()
 	// Dialled here, because go-redis logs and pauses when nothing listens yet.
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", r.Addr)
@@ -128,13 +130,20 @@ func StartSentinel(t testing.TB) *Sentinel {
 	Eventually(t, "the replica follows", func() bool {
 		return strings.Contains(s.Replica.Do("INFO", "replication"), "master_link_status:up")
 	})
-	s.Watcher = startServer(t, []string{
-		fmt.Sprintf("sentinel monitor turnout 127.0.0.1 %d 1", s.Master.port),
-		"sentinel down-after-milliseconds turnout 2000",
-		"sentinel failover-timeout turnout 3000",
-	}, "--sentinel")
+	s.Watcher = StartWatcher(t, s.Master.port, 2*time.Second)
 	s.URL = "redis+sentinel://" + s.Watcher.Addr + "/turnout"
 	return s
+}
+
+// StartWatcher starts a sentinel that calls the master at a loopback port
+// "turnout", and replaces it when it has been silent for downAfter.
+func StartWatcher(t testing.TB, port int, downAfter time.Duration) *Redis {
+	t.Helper()
+	return startServer(t, []string{
+		fmt.Sprintf("sentinel monitor turnout 127.0.0.1 %d 1", port),
+		fmt.Sprintf("sentinel down-after-milliseconds turnout %d", downAfter.Milliseconds()),
+		fmt.Sprintf("sentinel failover-timeout turnout %d", downAfter.Milliseconds()*3/2),
+	}, "--sentinel")
 }
 
 // Cluster is three masters that share the slots.
