@@ -57,7 +57,7 @@ func backUpBusyShop(t *testing.T, g *harness.Gateway, backUp func()) shopState {
 	load.WaitFor(20)
 	backUp()
 	load.Stop().WantNoFailure(t)
-	awaitStatus(t, 200, func() harness.Response { return g.Admin("PATCH", shopPath+"/variants/new", `{"weight": 0}`) })
+	awaitOK(t, func() harness.Response { return g.Admin("PATCH", shopPath+"/variants/new", `{"weight": 0}`) })
 	visit(g, "newcomer").Want(t, 200)
 	return state
 }

@@ -29,7 +29,7 @@ func fillShop(t *testing.T, g *harness.Gateway) shopState {
 	s := shopState{pins: wantPinned(t, history), requests: len(history), rewarded: history[0].PredictionID()}
 	g.Await(shopMetrics, "total.requests", strconv.Itoa(s.requests))
 	time.Sleep(time.Second) // first assignments are promised after 250 ms
-	awaitStatus(t, 200, func() harness.Response { return reward(g, s.rewarded) })
+	awaitOK(t, func() harness.Response { return reward(g, s.rewarded) })
 	sendAllToNew(t, g)
 	return s
 }
@@ -88,7 +88,7 @@ func TestRacingFirstRequestsAgreeWhileWeightsChange(t *testing.T) {
 	quick, slow := harness.Start(t, config), harness.Start(t, config+"tick: 1m\n")
 	var entities []string
 	for round, weight := range []string{"0", "1", "0", "1"} {
-		awaitStatus(t, 200, func() harness.Response {
+		awaitOK(t, func() harness.Response {
 			return quick.Admin("PATCH", shopPath+"/variants/new", `{"weight": `+weight+`}`)
 		})
 		var racers sync.WaitGroup

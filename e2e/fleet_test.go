@@ -56,16 +56,16 @@ func reward(g *harness.Gateway, predictionID string) harness.Response {
 // claim, and waits until the other replicas follow.
 func sendAllToNew(t *testing.T, g *harness.Gateway, others ...*harness.Gateway) {
 	t.Helper()
-	awaitStatus(t, 200, func() harness.Response { return g.Admin("PATCH", shopPath+"/variants/new", `{"weight": 1}`) })
+	awaitOK(t, func() harness.Response { return g.Admin("PATCH", shopPath+"/variants/new", `{"weight": 1}`) })
 	for _, other := range others {
 		other.Await(shopPath, "variants.0.weight", "0")
 	}
 }
 
-// awaitStatus repeats a call, since a busy machine can make the store seem away.
-func awaitStatus(t *testing.T, status int, call func() harness.Response) {
+// awaitOK repeats a call, since a busy machine can make the store seem away.
+func awaitOK(t *testing.T, call func() harness.Response) {
 	t.Helper()
-	testenv.Eventually(t, fmt.Sprint("a call answers ", status), func() bool { return call().Status == status })
+	testenv.Eventually(t, "a call answers 200", func() bool { return call().Status == http.StatusOK })
 }
 
 func awaitReadiness(t *testing.T, g *harness.Gateway, want string) {
@@ -119,7 +119,7 @@ func (r *rewarder) awaitAcknowledgement(t *testing.T, g *harness.Gateway) {
 
 func (r *rewarder) retry(t *testing.T, g *harness.Gateway) {
 	for _, id := range r.refused {
-		awaitStatus(t, 200, func() harness.Response { return reward(g, id) })
+		awaitOK(t, func() harness.Response { return reward(g, id) })
 	}
 }
 
@@ -169,9 +169,9 @@ func TestFleetSurvivesAKilledLeaderAndAFrozenRedis(t *testing.T) {
 	// A count that is too high is right for a moment. Feedback is joined in
 	// order, so once a last one shows, the count is final.
 	last := visit(survivor, "user-0").Want(t, 200).PredictionID()
-	awaitStatus(t, 200, func() harness.Response { return reward(survivor, last) })
+	awaitOK(t, func() harness.Response { return reward(survivor, last) })
 	survivor.Await("/predictions/"+last, "reward", "1")
-	rewarded := append(feedback.all, last)
+	rewarded := slices.Concat(feedback.all, []string{last})
 	survivor.Await(shopMetrics, "total.rewards", strconv.Itoa(len(rewarded)))
 	wantRewarded(t, survivor, rewarded)
 	total := survivor.Admin("GET", shopMetrics, "").Want(t, 200).Get("total")
@@ -227,7 +227,7 @@ func TestReplicasBehaveAsOne(t *testing.T) {
 			wantPinned(t, history)
 
 			id := visit(a, "ann").Want(t, 200).PredictionID()
-			awaitStatus(t, 200, func() harness.Response { return reward(b, id) })
+			awaitOK(t, func() harness.Response { return reward(b, id) })
 			for _, g := range []*harness.Gateway{a, b} {
 				g.Await(shopMetrics, "total.requests", strconv.Itoa(len(history)+1))
 				g.Await(shopMetrics, "total.rewards", "1")
