@@ -56,7 +56,7 @@ func startTerminal(t *testing.T, more string) (terminal, *apptest.Gateway) {
 	t.Helper()
 	g := apptest.Start(t, fmt.Sprintf("backends: {up: {url: %q}, down: {url: 'http://127.0.0.1:%d'}}\n%s",
 		apptest.Backend(t, `{"answer": 42}`), testenv.FreePort(t), more))
-	return terminal{t: t, admin: g.App.AdminURL()}, g
+	return terminal{t: t, admin: g.AdminURL()}, g
 }
 
 func TestASplitsLifeOnTheCommandLine(t *testing.T) {
@@ -105,11 +105,11 @@ func TestFailuresSayWhyAndExitWithOne(t *testing.T) {
 	term.fails("splits weight s", "VARIANT is missing")
 	term.fails("splits predict s request.json", "@FILE")
 	term.fails("splits update s", "nothing to change")
-	term.fails("splits list --status runing", "status")
+	term.fails("splits list --status busy", "status")
 	term.fails("splits lsit", `did you mean "list"?`)
 	term.fails("splits get s/events", `"s/events"`)
 	terminal{t: t, admin: fmt.Sprint("127.0.0.1:", testenv.FreePort(t))}.fails("splits list", "is it running?")
-	terminal{t: t, admin: g.App.TrafficURL()}.fails("splits list", "is this a gateway's admin port?")
+	terminal{t: t, admin: g.TrafficURL()}.fails("splits list", "is this a gateway's admin port?")
 }
 
 func TestTheTokenComesFromTheEnvironment(t *testing.T) {

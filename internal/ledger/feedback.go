@@ -44,7 +44,7 @@ func (s *Submission) validate() error {
 		return &InvalidError{"reward", fmt.Sprintf("must be from 0 to 1, not %g", *s.Reward)}
 	case len(s.Label) > MaxLabel:
 		return ErrLongLabel
-	case s.Label != nil && !(json.Valid(s.Label) && utf8.Valid(s.Label)):
+	case s.Label != nil && (!json.Valid(s.Label) || !utf8.Valid(s.Label)):
 		return &InvalidError{"label", "is not JSON in UTF-8"}
 	}
 	return nil
