@@ -21,7 +21,7 @@ func init() {
 	register("store", "a large store", func(b *bench) error {
 		g := b.newGrid("Millions of predictions and entities", "The store is filled through the gateway's own packages with a day of "+
 			"chat completions and as many sticky entities. A gateway then starts on it, on one core that it shares with its Redis, "+
-			"with the files in the page cache. Times are medians, and each answer is checked. Feedback is on random ones of the "+
+			"with the files in the page cache. Calls are timed once it has indexed and merged the stored claims in the background. Times are medians, and each answer is checked. Feedback is on random ones of the "+
 			"newest million predictions, timed until the metrics count it.")
 		g.column("1M", "1 million", func() error { return b.measureStore(g, 1e6, false) })
 		g.column("10M", "10 million", func() error { return b.measureStore(g, 10e6, false) })
@@ -87,6 +87,7 @@ func (r *storeRun) use(options gatewayOptions) error {
 	}
 	r.gateway, r.addr, r.processes = gw, gw.addr, append(r.processes, gw.process)
 	r.set("Ready after start, ms", milliseconds(gw.ready))
+	r.set("Background work after start, CPU ms", milliseconds(gw.awaitIdle()))
 	err = r.reads(gw)
 	r.exports(gw)
 	r.feedback(gw)

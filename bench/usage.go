@@ -73,3 +73,17 @@ func (p *process) peakMegabytes() (float64, error) {
 	kb, err := strconv.ParseFloat(procField(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid), peakLine), 64)
 	return kb * 1024 / 1e6, err
 }
+
+// awaitIdle waits, for a minute at most, until the process uses under a tenth of a core. It returns its CPU time so far.
+func (p *process) awaitIdle() time.Duration {
+	const step = 500 * time.Millisecond
+	spent, _ := usageOf(p)
+	for range time.Minute / step {
+		time.Sleep(step)
+		before := spent
+		if spent, _ = usageOf(p); spent-before < step/10 {
+			break
+		}
+	}
+	return spent
+}

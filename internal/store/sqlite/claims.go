@@ -47,7 +47,11 @@ func (r *recent) find(key claimKey) record {
 }
 
 func (r *recent) reindex() error {
-	r.index = map[claimKey]uint32{}
+	count := 0 // growing the index to a million would hold up the start
+	if err := eachRecord(r.records, func(int, record) { count++ }); err != nil {
+		return err
+	}
+	r.index = make(map[claimKey]uint32, count)
 	return eachRecord(r.records, func(at int, rec record) { r.index[rec.key()] = uint32(at) })
 }
 
@@ -94,6 +98,11 @@ func openClaims(path string) (*claims, error) {
 }
 
 func (c *claims) replay(ctx context.Context) error {
+	var size int
+	if err := c.file.reader.one(ctx, "SELECT coalesce(sum(length(records)), 0) FROM journal", nil, &size); err != nil {
+		return err
+	}
+	c.active.records = make([]byte, 0, size)
 	err := c.file.reader.each(ctx, "SELECT records FROM journal ORDER BY id", nil, func(rows *sql.Rows) error {
 		var records sql.RawBytes
 		err := rows.Scan(&records)
