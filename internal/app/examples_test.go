@@ -22,7 +22,7 @@ func TestTheFeedbackSnippetsRewardTheirAnswers(t *testing.T) {
 			g := apptest.Start(t, fmt.Sprintf("backends: {llm: {url: %q}}\nsplits: [{name: chat, variants: [{name: only, backend: llm}]}]",
 				apptest.Backend(t, `{"choices": [{"message": {"content": "A railway switch."}}]}`)))
 			run := exec.CommandContext(t.Context(), programs[0], "../../examples/feedback/"+snippet)
-			run.Env = append(os.Environ(), "GATEWAY_URL="+g.App.TrafficURL())
+			run.Env = append(os.Environ(), "GATEWAY_URL="+g.TrafficURL())
 			if out, err := run.CombinedOutput(); err != nil {
 				t.Fatalf("%v\n%s", err, out)
 			}
