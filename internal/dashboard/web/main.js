@@ -1,6 +1,7 @@
 // Draws the page that the address names, again whenever anything changes.
 import { ApiError } from './core/api.js';
 import { h, patch } from './core/dom.js';
+import { lazy } from './core/lazy.js';
 import { need, Pending, startPolling, track } from './core/live.js';
 import { onRedraw, redraw } from './core/redraw.js';
 import { route } from './core/route.js';
@@ -12,29 +13,22 @@ import { showSignIn } from './ui/signin.js';
 
 /** @typedef {{list?: () => Child, one?: (id: string) => Child}} Pages */
 
-/** Pages other than the first are loaded on demand. @type {Map<string, () => Promise<Pages>>} */
-const loaders = new Map(Object.entries({
-  splits: () => import('./pages/split.js'),
-  experiments: () => import('./pages/experiments.js'),
-  comparisons: () => import('./pages/comparisons.js'),
-  proposals: () => import('./pages/proposals.js'),
-  predictions: () => import('./pages/predictions.js'),
-  evidence: () => import('./pages/evidence.js'),
+/** @type {Map<string, () => Pages | ApiError | undefined>} */
+const sections = new Map(Object.entries({
+  splits: lazy(() => import('./pages/split.js')),
+  experiments: lazy(() => import('./pages/experiments.js')),
+  comparisons: lazy(() => import('./pages/comparisons.js')),
+  proposals: lazy(() => import('./pages/proposals.js')),
+  predictions: lazy(() => import('./pages/predictions.js')),
+  evidence: lazy(() => import('./pages/evidence.js')),
 }));
-
-/** @type {Map<string, Pages | ApiError>} */
-const loaded = new Map();
 
 function page() {
   const { section, id } = route();
   if (!section) return overview();
-  const loader = loaders.get(section);
-  const pages = loader ? loaded.get(section) : {};
-  if (!pages) {
-    loader?.().catch(() => new ApiError(0, 'This page could not be fetched. Reload once the gateway is back.'))
-      .then((result) => { loaded.set(section, result); redraw(); });
-    throw new Pending();
-  }
+  const load = sections.get(section);
+  const pages = load ? load() : {};
+  if (!pages) throw new Pending();
   if (pages instanceof ApiError) throw pages;
   return (id ? pages.one?.(id) : pages.list?.()) ?? lead({ text: 'There is no such page.' }, h('a', { href: '#/' }, 'See all splits'));
 }

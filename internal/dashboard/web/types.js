@@ -24,9 +24,9 @@
  * }} Split
  */
 
-/** @typedef {{best: Record<string, string>, variants: Record<string, Metrics>}} Totals */
+/** @typedef {{variants: Record<string, Metrics>}} Totals */
 
-/** @typedef {{best: Record<string, string>, points: TrafficPoint[], step_seconds: number}} SplitTraffic */
+/** @typedef {{points: TrafficPoint[], step_seconds: number}} SplitTraffic */
 
 /**
  * @typedef {{
@@ -110,8 +110,8 @@
 
 /**
  * @typedef {{
- *   candidate: string, last_check: Check | null, percentage: number, revision: string, settled: boolean, since?: string,
- *   stage: number, stages: number[], state: 'progressing' | 'paused' | 'promoted' | 'rolled_back', held: boolean,
+ *   candidate: string, held: boolean, last_check: Check | null, percentage: number, revision: string, settled: boolean,
+ *   since?: string, stage: number, stages: number[], state: 'progressing' | 'paused' | 'promoted' | 'rolled_back',
  * }} CanaryStatus
  */
 
@@ -136,7 +136,7 @@
 /**
  * @typedef {{
  *   accuracy: number | null, cost_usd: number | null, cost_usd_mean: number | null, errors: number, first_token_ms: Timing,
- *   input_tokens: number | null, latency_ms: Timing, output_tokens: number | null, requests: number,
+ *   input_tokens: number | null, labels: number, latency_ms: Timing, output_tokens: number | null, requests: number,
  *   reward_mean: number | null, rewards: number, success_rate: number | null,
  * }} Metrics
  */
@@ -146,7 +146,7 @@
 /**
  * @typedef {{
  *   accuracy: number | null, agreement: number | null, cost_usd: number | null, cost_usd_mean: number | null, errors: number,
- *   first_token_ms: Timing, input_tokens: number | null, judged: PairedVerdict | null, latency_ms: Timing,
+ *   first_token_ms: Timing, input_tokens: number | null, judged: PairedVerdict | null, labels: number, latency_ms: Timing,
  *   output_tokens: number | null, requests: number, revision: string, reward_mean: number | null, rewards: number,
  *   share: number, success_rate: number | null, variant: string,
  * }} ShadowReport
@@ -219,8 +219,8 @@
 
 /**
  * @typedef {{
- *   accuracy: number | null, cost_usd: number | null, error_rate: number | null, errors: number, latency_ms: Timing,
- *   requests: number, reward_mean: number | null, rewards: number, share: number | null,
+ *   accuracy: number | null, cost_usd: number | null, error_rate: number | null, errors: number, labels: number,
+ *   latency_ms: Timing, requests: number, reward_mean: number | null, rewards: number, share: number | null,
  * }} VariantTraffic
  */
 

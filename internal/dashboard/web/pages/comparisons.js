@@ -92,7 +92,7 @@ function pair(job, turn) {
   const side = (/** @type {'control' | 'variant'} */ who, /** @type {boolean} */ won) => h('div.answer', { class: won && 'won' },
     h('header', {}, h('b', {}, swatch(job[`${who}_name`], colourAt(who === 'control' ? 0 : 1))), h('small', {}, ms(turn[`${who}_latency_ms`])),
       badge({ label: number(turn[`${who}_score`]), tone: won ? 'good' : 'plain' })),
-    turn[`${who}_error`] ? notice('bad', turn[`${who}_error`]) : h('p.prose', {}, turn[`${who}_output`]),
+    h('p', { class: turn[`${who}_error`] ? 'notice bad' : 'prose' }, turn[`${who}_error`] ?? turn[`${who}_output`]),
     h('small', {}, turn[`${who}_reasoning`]));
   return h('article.pair', {},
     h('h3.prose', {}, turn.scenario),

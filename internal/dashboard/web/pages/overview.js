@@ -1,33 +1,29 @@
 // All splits, what is new among them, and what needs a person.
 import { h } from '../core/dom.js';
+import { needEverything } from '../core/everything.js';
 import { count, ms, number, percent, plural, usd } from '../core/format.js';
-import { need, needAll, together } from '../core/live.js';
+import { lazy } from '../core/lazy.js';
 import { link, route, setQuery } from '../core/route.js';
 import { concerns, failing } from '../findings/attention.js';
 import { headline, highlights } from '../findings/overview.js';
-import { splitFinding, storyOf } from '../findings/split.js';
-import { card } from '../sections/highlights.js';
+import { splitFinding, storyOf, subject } from '../findings/split.js';
 import { searchBox } from '../ui/filters.js';
 import { badge, empty, fold, lead, panel, phrase } from '../ui/parts.js';
 import { table } from '../ui/table.js';
 import { shareBar } from '../ui/variants.js';
 /** @import {Concern} from '../findings/attention.js' */
 /** @import {Story} from '../findings/split.js' */
-/** @import {Experiment, Page, Proposal, Split, Status} from '../types.js' */
+/** @import {Split} from '../types.js' */
 
 const mostCards = 6;
 const concernsAtFirst = 5;
-const rowsAtOnce = 50;
+const rowsAtOnce = 25;
+
+/** The charts follow the text, which need not wait for them. */
+const pictures = lazy(() => import('../sections/pictures.js'));
 
 export function overview() {
-  const [status, splits, running, ended, proposals] = together(
-    /** @returns {Status} */ () => need('status'),
-    /** @returns {Split[]} */ () => needAll('splits', { sort: 'name' }),
-    /** @returns {Experiment[]} */ () => needAll('experiments', { status: 'running' }),
-    /** @returns {Page<Experiment>} */ () => need('experiments?status=completed&limit=100'),
-    /** @returns {Proposal[]} */ () => needAll('proposals', { open: 'true' }),
-  );
-  const experiments = [...running, ...ended.items];
+  const { status, splits, experiments, proposals } = needEverything();
   const stories = splits.map((split) => storyOf(split, experiments, proposals));
   const open = concerns(status, stories, proposals);
   return [
@@ -41,6 +37,21 @@ export function overview() {
       ? splitList(stories)
       : empty('A split divides the requests that it matches between variants. Declare one in the file, and it appears here at once. For an example:', 'gateway init'),
   ];
+}
+
+/** @param {Story} story */
+function card(story) {
+  const { split, experiment, proposal } = story;
+  const finding = splitFinding(story);
+  const about = subject(story);
+  const drawn = pictures();
+  let href = link('splits', split.name);
+  if (about === 'experiment' && experiment) href = link('experiments', experiment.id);
+  if (about === 'proposal' && proposal) href = link('proposals', proposal.id);
+  return h('article.card', { key: split.id },
+    h('header', {}, h('a', { href }, split.name), h('small', {}, about), badge(finding)),
+    h('p', {}, phrase(finding.text)),
+    h('div.picture', {}, drawn instanceof Error ? drawn.message : drawn?.picture(story)));
 }
 
 /** @param {Concern[]} open */

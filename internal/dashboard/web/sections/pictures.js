@@ -1,13 +1,11 @@
-// The overview's cards: one sentence and one picture for each split with news.
+// The one picture that best tells each kind of story.
 import { bars } from '../charts/bars.js';
 import { h } from '../core/dom.js';
 import { capital } from '../core/format.js';
 import { want } from '../core/live.js';
 import { metric } from '../core/metrics.js';
-import { link } from '../core/route.js';
 import { culprit } from '../findings/canary.js';
-import { splitFinding, subject } from '../findings/split.js';
-import { badge, phrase } from '../ui/parts.js';
+import { subject } from '../findings/split.js';
 import { colourAt, colourOf, controlOf } from '../ui/variants.js';
 import { stages } from './canary.js';
 import { effectChart } from './effect.js';
@@ -28,7 +26,7 @@ function canaryPicture(split, canary) {
 }
 
 /** @param {Story} story */
-function picture(story) {
+export function picture(story) {
   const { split, experiment, proposal } = story;
   const about = subject(story);
   if (about === 'proposal' && proposal) return [h('blockquote', {}, proposal.hypothesis), limits(proposal)];
@@ -37,18 +35,4 @@ function picture(story) {
   /** @type {ExperimentAnalysis | undefined} */
   const analysis = want(`experiments/${experiment.id}/analysis`);
   return analysis && effectChart(experiment, analysis, 'small');
-}
-
-/** @param {Story} story */
-export function card(story) {
-  const { split, experiment, proposal } = story;
-  const finding = splitFinding(story);
-  const about = subject(story);
-  let href = link('splits', split.name);
-  if (about === 'experiment' && experiment) href = link('experiments', experiment.id);
-  if (about === 'proposal' && proposal) href = link('proposals', proposal.id);
-  return h('article.card', { key: split.id },
-    h('header', {}, h('a', { href }, split.name), h('small', {}, about), badge(finding)),
-    h('p', {}, phrase(finding.text)),
-    h('div.picture', {}, picture(story)));
 }
