@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/turnout-gateway/turnout/internal/split"
+	"github.com/turnout-gateway/turnout/internal/store"
 	"github.com/turnout-gateway/turnout/internal/store/redis"
 	"github.com/turnout-gateway/turnout/internal/testenv"
 )
@@ -63,6 +65,36 @@ func TestEmptiedRedisGetsCountersAndKeysBack(t *testing.T) {
 	}
 }
 
+func TestEmptiedRedisGetsTheTotalsOfAnIdleSplitBack(t *testing.T) {
+	t.Parallel()
+	server, idle := testenv.StartRedis(t), planOf("idle")
+	first := openReplica(t, server)
+	serve(first, plain(idle))
+	settle(t, first)
+	check(t, first.Close(t.Context()))
+	second := openReplica(t, server)
+	serve(second, plain(planOf("busy")))
+	settle(t, second)
+	server.Flush()
+	testenv.Eventually(t, "the totals to return", func() bool { return totals(t, second, idle).Requests == 1 })
+}
+
+func TestIDOfAReplicaThatStartedOnAFullRedisIsNotCalledUnknown(t *testing.T) {
+	t.Parallel()
+	server := testenv.StartRedis(t)
+	first := openReplica(t, server)
+	settle(t, first)
+	server.Do("CONFIG", "SET", "maxmemory", 1)
+	late := openReplica(t, server)
+	feedback := Submission{ID: serve(late, plain(planOf("s"))), Reward: new(1.0)}
+	if refusals, err := first.Submit(t.Context(), []Submission{feedback}); !errors.Is(err, store.ErrUnavailable) {
+		t.Errorf("got %v and %v, want to be told to try again", refusals, err)
+	}
+	server.Do("CONFIG", "SET", "maxmemory", 0)
+	settle(t, late)
+	check(t, submit(t, first, feedback))
+}
+
 func TestFullRedisIsSweptAndCountingGoesOn(t *testing.T) {
 	t.Parallel()
 	server, plan := testenv.StartRedis(t), planOf("s")
@@ -79,6 +111,7 @@ func TestFullRedisIsSweptAndCountingGoesOn(t *testing.T) {
 		serve(l, plain(plan))
 	}
 	check(t, l.flusher.flush(t.Context()))
+	server.Do("CLIENT", "KILL", "TYPE", "normal") // their buffers count as used, until Redis shrinks them
 	used := regexp.MustCompile(`used_memory:(\d+)`).FindStringSubmatch(fmt.Sprint(server.Do("INFO", "memory")))[1]
 	server.Do("CONFIG", "SET", "maxmemory", must(strconv.Atoi(used))-2*MaxBody)
 	l.folder.leaseDue = time.Now().Add(time.Hour)

@@ -173,7 +173,13 @@ func (f *folder) lead(ctx context.Context) error {
 			return err
 		}
 		if leased {
-			f.fold = newFold(f.Ledger, *state, info.Epoch)
+			next := newFold(f.Ledger, *state, info.Epoch)
+			if info.Shared {
+				if err := next.sheets.holdLasting(ctx, f.Ledger); err != nil {
+					return err
+				}
+			}
+			f.fold = next
 		}
 	}
 	f.noteRoom(info)

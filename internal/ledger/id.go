@@ -45,6 +45,10 @@ func newSigner(writer uint64, key []byte) (*signer, error) {
 	return &signer{writer: writer, key: key, cipher: block}, err
 }
 
+func (s *signer) write() store.Write {
+	return store.Write{Table: writersTable, Key: numberKey(s.writer), Value: s.key}
+}
+
 // AppendID appends the public id of a begun prediction. It does not allocate
 // when dst has 64 bytes to spare.
 func (l *Ledger) AppendID(dst []byte, p *split.Prediction) []byte { return l.keys.own.appendID(dst, p) }
@@ -163,14 +167,15 @@ func (k *keyring) writes() []store.Write {
 	k.mu.RLock()
 	defer k.mu.RUnlock()
 	var writes []store.Write
-	for writer, s := range k.signers {
-		writes = append(writes, store.Write{Table: writersTable, Key: numberKey(writer), Value: s.key})
+	for _, s := range k.signers {
+		writes = append(writes, s.write())
 	}
 	return writes
 }
 
-// meet fetches the keys of the ids' writers. When a shared store has just come
-// back, a replica may not have stored its key yet, so that gets a second look.
+// meet fetches the keys of the ids' writers. A replica may not have stored its
+// key yet, so a missing one is final only when the store has taken a write and
+// there has been time for another.
 func (l *Ledger) meet(ctx context.Context, ids ...sealedID) error {
 	writers := make([]uint64, len(ids))
 	for i, id := range ids {
@@ -178,6 +183,9 @@ func (l *Ledger) meet(ctx context.Context, ids ...sealedID) error {
 	}
 	known, err := l.keys.fetch(ctx, writers...)
 	if known || err != nil || l.unshared.Load() {
+		return err
+	}
+	if err := l.commit(ctx, store.Batch{Writes: []store.Write{l.keys.own.write()}}); err != nil {
 		return err
 	}
 	if err := pause(ctx, (slowTicks+2)*l.options.Interval); err != nil {

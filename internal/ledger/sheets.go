@@ -33,6 +33,23 @@ func newSheetSet() *sheetSet {
 	return &sheetSet{book: tally.NewBook(), deltas: map[tally.Key]*tally.Sheet{}, held: map[tally.Key]heldSheet{}}
 }
 
+// holdLasting reads the sheets of totals and experiments, so that an emptied
+// store also gets back those that had no traffic since this replica took over.
+func (s *sheetSet) holdLasting(ctx context.Context, l *Ledger) error {
+	for _, prefix := range []tally.Key{tally.TotalsKey(""), tally.ExperimentKey("")} {
+		items, err := l.store.Scan(ctx, store.Range{Table: sheetsTable, From: string(prefix), To: string(prefix) + "\xff"})
+		if err != nil {
+			return err
+		}
+		for _, item := range items {
+			if sheet := new(tally.Sheet); sheet.UnmarshalBinary(item.Value) == nil { // damage is reported when it is used
+				s.held[tally.Key(item.Key)] = heldSheet{sheet, time.Now().Add(holdTotals)}
+			}
+		}
+	}
+	return nil
+}
+
 func (s *sheetSet) drain() {
 	now := time.Now()
 	for key, delta := range s.book.Drain() {
