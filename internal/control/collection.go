@@ -200,7 +200,7 @@ func (l *collection[T]) drafts(tx *tx) *drafts[T] {
 	return d
 }
 
-// writes returns a write for each draft that differs from the mirrored document.
+// writes returns a write for each draft that differs from the mirrored document, or is a caller's.
 func (ds *drafts[T]) writes(tx *tx) ([]store.Write, error) {
 	var writes []store.Write
 	for _, d := range ds.inOrder {
@@ -212,7 +212,9 @@ func (ds *drafts[T]) writes(tx *tx) ([]store.Write, error) {
 				return nil, err
 			}
 		}
-		if !bytes.Equal(next.Value, held.Value) {
+		// A caller who asks for what already holds must still outrank a change that
+		// the store has lost, and that another replica is about to restore.
+		if !bytes.Equal(next.Value, held.Value) || exists && tx.caller.Role != "" {
 			stored, _ := encode(next) // its value is JSON already
 			writes = append(writes, store.Write{Table: ds.of.table, Key: d.id, Value: stored})
 		}

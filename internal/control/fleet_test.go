@@ -184,3 +184,17 @@ func TestOlderSnapshotIsBroughtUpToDate(t *testing.T) {
 	testenv.Eventually(t, "the state is restored", func() bool { return strings.Contains(g.Logs(), "restored") })
 	apptest.Start(t, file+threeWay).Admin("GET", "/splits/chat", "").Has("status", "stopped")
 }
+
+func TestRepeatedChangeOutranksOneThatTheStoreLost(t *testing.T) {
+	t.Parallel()
+	redis, file := onRedis(t)
+	const variant = "/splits/chat/variants/c"
+	g := apptest.Start(t, file+threeWay)
+	g.Admin("PATCH", variant, `{"enabled": false}`).Want(200)
+	stored := func() string { return redis.Do("HVALS", "{turnout}:values:splits") }
+	before := stored()
+	g.Admin("PATCH", variant, `{"enabled": false}`).Want(200)
+	if stored() == before {
+		t.Error("the split kept its rank, so a lost change that enabled the variant would be restored over it")
+	}
+}
