@@ -190,7 +190,11 @@ func (v *verdict) binds(earlier, r *request, visits []*request) bool {
 	case r.split != shop || !earlier.claimed() || earlier.to > r.from:
 		return false
 	case r.replica == earlier.replica && v.lived(r.replica, span{earlier.from, r.to}):
-		return true
+		// What a process has cached gives way only to another replica's claim.
+		rival := func(q *request) bool { return q.replica != r.replica && q.variant == r.variant && q.from < r.to }
+		if !slices.ContainsFunc(visits, rival) {
+			return true
+		}
 	case !r.claimed():
 		return false
 	}
