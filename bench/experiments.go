@@ -12,12 +12,12 @@ import (
 )
 
 func init() {
-	register("experiments", "false winners, power and sample-ratio alarms, in seeded simulations", func(b *bench) error {
+	register("experiments", "false winners, power and sample-ratio alarms, in seeded simulations", simulated(func(b *bench) error {
 		if err := experimentsFalseWinners(b); err != nil {
 			return err
 		}
 		return experimentsPower(b)
-	})
+	}))
 }
 
 // experimentsCase is a simulated experiment. It starts as two equal variants
@@ -71,7 +71,7 @@ var experimentsEqualCases = []struct {
 }{
 	{"rate", "Success rate 0.5", 2, func(*experimentsCase) {}},
 	{"looks", "2,000 looks", 2, func(c *experimentsCase) { c.Duration, c.Runs = 2000*time.Second, runsOf(true) }},
-	{"treatments", "Four treatments", 5, func(*experimentsCase) {}},
+	{"treatments", "Four treatments", 5, func(c *experimentsCase) { c.Runs = runsOf(true) }},
 	{"lognormal", "Lognormal latency, σ 1", 2, func(c *experimentsCase) {
 		c.Trial.Spec.PrimaryMetric = split.MetricLatency
 		c.fail(0)

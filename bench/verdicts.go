@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"runtime/debug"
 	"strconv"
 
 	"github.com/spf13/pflag"
@@ -14,11 +15,19 @@ import (
 var verdictRuns = pflag.Int("runs", 1000, "seeded runs of each simulated canary, bandit or experiment; the longest scenarios make a quarter")
 
 func init() {
-	register("canaries", "simulated false rollbacks, missed regressions and exposure", canarySuite)
-	register("bandits", "simulated regret of each algorithm", banditSuite)
+	register("canaries", "simulated false rollbacks, missed regressions and exposure", simulated(canarySuite))
+	register("bandits", "simulated regret of each algorithm", simulated(banditSuite))
 }
 
-// runsOf gives fewer runs to a scenario of some 200,000 requests or more.
+// simulated lets the heap grow during a suite: runs keep so little alive that the collector would never rest.
+func simulated(run func(*bench) error) func(*bench) error {
+	return func(b *bench) error {
+		defer debug.SetGCPercent(debug.SetGCPercent(1000))
+		return run(b)
+	}
+}
+
+// runsOf gives fewer runs to a scenario of 100,000 requests or more.
 func runsOf(long bool) int {
 	if long {
 		return max(1, *verdictRuns/4)
@@ -26,7 +35,7 @@ func runsOf(long bool) int {
 	return max(1, *verdictRuns)
 }
 
-const thresholdNote = "\nThreshold is our own rendering of a plain threshold rule: the same margins, applied to the raw figures at every check.\n"
+const thresholdNote = "\nThreshold is our own rendering of a plain threshold rule: the same margins, applied to the raw figures at every check. It makes a quarter of --runs.\n"
 
 func canarySuite(b *bench) error {
 	healthy, err := canaryRows(b, cases.Healthy(), func(r simulate.CanaryReport) []string {
@@ -65,6 +74,7 @@ func canaryRows(b *bench, all []cases.Case, cells func(simulate.CanaryReport) []
 				return nil, err
 			}
 			row = append(row, cells(report)...)
+			c.Runs = runsOf(true) // the comparison needs less precision
 		}
 		rows = append(rows, row)
 	}
