@@ -49,7 +49,10 @@ func (r *storeRun) fill(options gatewayOptions, open func() (store.Store, error)
 		ownBytes, err = r.fillPredictions(s, chat, quiet)
 		return err
 	})
-	if err := errors.Join(both.Wait(), s.Close()); err != nil {
+	err = both.Wait()
+	// The fill outruns the merging of claims by more than traffic can, so that gets time to finish.
+	(&process{pids: []int{os.Getpid()}}).awaitIdle()
+	if err := errors.Join(err, s.Close()); err != nil {
 		return err
 	}
 	return r.measureFiles(dir, ownBytes)

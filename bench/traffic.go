@@ -19,7 +19,7 @@ func headlineGroups() []group {
 	return []group{
 		{"1 KB POST, 10,000 entities, 64 connections (`rate`)", whatPeersDo, againstPeers, []row{{name: "rate", peers: all, duration: long}}},
 		{"Added latency at 10,000 requests/s (`latency`)", "", atFixedRate, []row{{name: "latency", peers: all, duration: long}}},
-		{"3,000 streams, an event every 100 ms (`streams`)", "", whileStreaming, []row{{name: "streams", peers: proxies, duration: long}}},
+		{"3,000 streams, an event every 100 ms (`streams`)", "", whileStreaming, []row{{name: "streams", peers: proxies, duration: 3 * time.Second}}},
 	}
 }
 
@@ -33,7 +33,7 @@ func shapeGroups() []group {
 	}
 	const longRound = "Rows without a spread have one round of 5s, opening the connections included."
 	return []group{
-		{"Size of request and answer", "", againstPeers, []row{
+		{"Size of request and answer", "A proxy that fails any request gets no figures.", againstPeers, []row{
 			sized("200B", "200 B", 200, 64), sized("100KB", "100 KB", 100e3, 64), sized("10MB", "10 MB, 4 connections", 10e6, 4),
 		}},
 		{"Connections and cores", longRound, againstPeers, []row{
