@@ -59,7 +59,11 @@ func TestRegressionsAreRolledBackEarly(t *testing.T) {
 	for name, exposed := range map[string]float64{
 		"dead": 12, "errors-10": 70, "slower": 160, "hangs": 12, "hangs-left": 12, "tenth-hangs": 150, "wrong": 400, "dearer": 300,
 	} {
-		if r := rollOut(t, scenario(name, 11), (*canary.Judge).Decide); r.RolledBack.Share != 1 || r.RolledBack.Exposed.Median > exposed {
+		runs := 11
+		if name == "slower" { // its exposure varies too much for the median of a few
+			runs = 101
+		}
+		if r := rollOut(t, scenario(name, runs), (*canary.Judge).Decide); r.RolledBack.Share != 1 || r.RolledBack.Exposed.Median > exposed {
 			t.Errorf("%s: %v rolled back, after %+v requests", name, r.RolledBack.Share, r.RolledBack.Exposed)
 		}
 	}
