@@ -125,11 +125,14 @@ func followExperiment(ctx context.Context, s *stage, split string) error {
 }
 
 func comparePrompts(ctx context.Context, s *stage, split string) error {
-	scenarios := make([]string, len(topics))
-	for i, t := range topics {
-		scenarios[i] = t.question
+	// With a dozen scenarios, one slip of the model would leave the verdict open.
+	var scenarios []string
+	for _, opening := range []string{"", "Hello! ", "Quick question: ", "Sorry to bother you. ", "Good morning. "} {
+		for _, t := range topics {
+			scenarios = append(scenarios, opening+t.question)
+		}
 	}
-	_, err := s.api(ctx, http.MethodPost, "/comparisons", fmt.Appendf(nil, `{"split": %q, "scenarios": %s}`, split, encode(scenarios)))
+	_, err := s.api(ctx, http.MethodPost, "/comparisons", fmt.Appendf(nil, `{"split": %q, "parallelism": 30, "scenarios": %s}`, split, encode(scenarios)))
 	return err
 }
 
