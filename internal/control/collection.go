@@ -44,7 +44,10 @@ type document[T any] struct {
 func nextRank(rank int64, exists bool, caller Caller, now time.Time) int64 {
 	switch {
 	case caller.Role != "":
-		return max(rank+1, now.UnixMicro())
+		// After a clock that ran ahead, the step alone has to outrank what the
+		// gateway may meanwhile do to an older copy.
+		const step = 1000
+		return max(rank+step, now.UnixMicro())
 	case exists:
 		return rank + 1
 	}
