@@ -15,7 +15,7 @@ func (r *rig) audit() {
 	for _, p := range r.replicas {
 		last := r.send(p, shop, "auditor")
 		testenv.Eventually(r.t, "a replica's last request is stored", func() bool {
-			return strings.Contains(r.admin(p, "GET", "/splits/shop/predictions?entity=auditor", "").Body, last.id)
+			return strings.Contains(r.get(p, "/splits/shop/predictions?entity=auditor").Body, last.id)
 		})
 	}
 	a := audit{logged: map[string]counters{}}
@@ -59,7 +59,7 @@ func (r *rig) audit() {
 // read repeats a GET, since a busy machine can make the store seem away.
 func (r *rig) read(p *replica, path string) (answer harness.Response) {
 	testenv.Eventually(r.t, "an answer for "+path, func() bool {
-		answer = r.admin(p, "GET", path, "")
+		answer = r.get(p, path)
 		return !answer.Failed()
 	})
 	return answer

@@ -72,7 +72,7 @@ func (r *rig) outage(k kind, begin, end func()) injection {
 func (r *rig) awaitStore() {
 	for _, p := range r.replicas {
 		testenv.Eventually(r.t, "a replica reads the store again", func() bool {
-			return p.down.Load() || r.admin(p, "GET", "/splits/shop/predictions?limit=1", "").Status == http.StatusOK
+			return p.down.Load() || r.get(p, "/splits/shop/predictions?limit=1").Status == http.StatusOK
 		})
 	}
 }
@@ -133,7 +133,7 @@ func (r *rig) misedit(random *rand.Rand) {
 
 func (r *rig) load(p *replica, k kind, config, ok string) {
 	r.during(k, p.index, func() {
-		last := func() harness.Response { return r.admin(p, "GET", "/status", "") }
+		last := func() harness.Response { return r.get(p, "/status") }
 		before := last().Get("last_reload.time").String()
 		p.WriteConfig(config)
 		p.Signal(syscall.SIGHUP)

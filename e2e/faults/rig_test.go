@@ -130,9 +130,9 @@ func (r *rig) pick(random *rand.Rand) (*replica, bool) {
 	return nil, false
 }
 
-// admin keeps the answer, for the search for secrets.
-func (r *rig) admin(p *replica, method, path, body string) harness.Response {
-	answer := p.Admin(method, path, body)
+// get reads the admin API and keeps the answer, for the search for secrets.
+func (r *rig) get(p *replica, path string) harness.Response {
+	answer := p.Admin("GET", path, "")
 	r.record(func() { r.outputs[answer.Body] = true })
 	return answer
 }
