@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/turnout-gateway/turnout/internal/config"
+	"github.com/turnout-gateway/turnout/internal/socket"
 )
 
 // certificateAge is how long a loaded certificate is used before its files are
@@ -39,7 +40,7 @@ func openPort(address string, files *config.TLS) (*port, error) {
 	if err != nil {
 		return nil, err
 	}
-	listener, err := net.Listen("tcp", address)
+	listener, err := socket.Listen(address)
 	if err != nil {
 		return nil, err
 	}

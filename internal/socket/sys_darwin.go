@@ -7,6 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const keepIdle = unix.TCP_KEEPALIVE
+
 // established is TCPS_ESTABLISHED of <netinet/tcp_fsm.h>.
 const established = 4
 

@@ -7,6 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const keepIdle = unix.TCP_KEEPIDLE
+
 // The sockets never block, so their calls need not tell the scheduler. Telling
 // it wakes its monitor thread, which on a stream costs as much as the call.
 
