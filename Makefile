@@ -13,9 +13,10 @@ export PATH := $(CURDIR)/bin:$(PATH)
 build:
 	$(BUILD) -o bin/gateway ./cmd/gateway
 
+# Vetting is left to the linter, as it reads every dependency again.
 test:
 	@scripts/install-tools.sh servers
-	@set -e; for module in $(MODULES); do (set -x; go test -C $$module -race ./...); done
+	@set -e; for module in $(MODULES); do (set -x; go test -C $$module -race -vet=off ./...); done
 
 test-sdk:
 	go test -C e2e/sdk -count=1 -v ./...
