@@ -29,7 +29,7 @@ func featureGroups() []group {
 			{name: "many", peers: []peer{plainGateway, splits(100), splits(1000), manyVariants(5), manyVariants(50)}},
 		}},
 		{"Rewriting, experiments, proposals and tracing (`extras`)", plain + " Rewriting sets the model and the system prompt.", againstFirst, []row{
-			{name: "extras", duration: 2 * time.Second, peers: []peer{
+			{name: "extras", thrice: true, peers: []peer{
 				plainGateway, rewriting,
 				gatewayPeer("experiment", gatewayVariation{prepare: func(b *bench, g *gateway) error {
 					_, err := b.startExperiment(g)

@@ -19,7 +19,7 @@ type method struct {
 	tabulate func([]*entry) (header []string, lines [][]string)
 }
 
-const flatOutAbout = "wrk sends requests as fast as they are answered. The proxy and its Redis share one core, the load and the backend the other."
+const flatOutAbout = "wrk sends requests as fast as they are answered. The proxy and its Redis share one core, the load and the backend the other. Ratios are taken within each round."
 
 var (
 	againstPeers = &method{flatOutAbout + " A lead above 1 favours the first line.", measureRate, tabulateRate(
@@ -88,7 +88,7 @@ func tabulateRate(names [2]string, ratio func(first, own float64) float64) func(
 	return func(entries []*entry) (header []string, lines [][]string) {
 		header, lines = columns("Requests/s", "CPU µs per request", "% of a core", "Memory MB")(entries)
 		for i, e := range entries {
-			first, own, rates := entries[0].medians(), e.medians(), e.column(0)
+			own, rates := e.medians(), e.column(0)
 			spread := ""
 			if len(rates) > 1 {
 				spread = fmt.Sprintf("%.0f%%", 100*(slices.Max(rates)-slices.Min(rates))/own[0])
@@ -97,7 +97,7 @@ func tabulateRate(names [2]string, ratio func(first, own float64) float64) func(
 			case e.name == direct.name:
 				lines[i] = []string{e.name, lines[i][1], "", "", "", spread}
 			case i > 0 && entries[0].first:
-				lines[i] = append(lines[i], times(ratio(first[0], own[0])), times(ratio(1/first[1], 1/own[1])))
+				lines[i] = append(lines[i], times(e.against(entries[0], 0, ratio)), times(1/e.against(entries[0], 1, ratio)))
 			}
 		}
 		return append(header, "Spread of rounds", names[0], names[1]), lines

@@ -23,8 +23,18 @@ type row struct {
 	load     load
 	backend  backendOptions
 	tls      bool
-	// once is for rows that take long and vary little.
-	once bool
+	// once is for rows that take long and vary little. thrice is for close calls, and triples the rounds.
+	once, thrice bool
+}
+
+func (r row) rounds(usual int) int {
+	switch {
+	case r.once:
+		return 1
+	case r.thrice:
+		return 3 * usual
+	}
+	return usual
 }
 
 // group is rows that share a table.
@@ -67,7 +77,8 @@ func (b *bench) runGroups(groups ...group) error {
 					failures = append(failures, fmt.Errorf("%s, %s: %w", r.name, e.name, e.err))
 				}
 			}
-			t.method = cmp.Or(t.method, strings.TrimSpace(fmt.Sprintf("%s Median of %d rounds of %s, taken in turns. %s", g.method.about, b.rounds, r.duration, g.about)))
+			t.method = cmp.Or(t.method, strings.TrimSpace(fmt.Sprintf("%s Median of %d rounds of %s, taken in turns. %s",
+				g.method.about, r.rounds(b.rounds), r.duration, g.about)))
 			r.addTo(&t, entries)
 		}
 		t.print()
@@ -89,12 +100,8 @@ func (b *bench) runRow(r row, entries []*entry) (err error) {
 			return err
 		}
 	}
-	rounds := b.rounds
-	if r.once {
-		rounds = 1
-	}
 	// Peers take turns, so that a slow spell of the machine falls on all of them.
-	for range rounds {
+	for range r.rounds(b.rounds) {
 		for _, e := range entries {
 			if e.err == nil {
 				e.err = b.takeTurn(r, s, e)
@@ -155,6 +162,16 @@ func (e *entry) column(i int) []float64 {
 		values[round] = figures[i]
 	}
 	return values
+}
+
+// against returns the median of a ratio to another entry's figure in the same
+// round, which cancels the machine's slow spells.
+func (e *entry) against(first *entry, column int, ratio func(first, own float64) float64) float64 {
+	ratios := e.column(column)
+	for round, own := range ratios {
+		ratios[round] = ratio(first.rounds[round][column], own)
+	}
+	return median(ratios)
 }
 
 func (e *entry) medians() []float64 {

@@ -14,11 +14,10 @@ const whatPeersDo = "The gateway keeps each entity on its variant, records every
 var proxies = []peer{plainGateway, nginx, haproxy, traefik, caddy}
 
 func headlineGroups() []group {
-	all := []peer{plainGateway, redisGateway, nginx, nginxLua, haproxy, traefik, caddy, direct}
-	const long = 2 * time.Second
+	all := []peer{plainGateway, nginx, traefik, redisGateway, nginxLua, haproxy, caddy, direct}
 	return []group{
-		{"1 KB POST, 10,000 entities, 64 connections (`rate`)", whatPeersDo, againstPeers, []row{{name: "rate", peers: all, duration: long}}},
-		{"Added latency at 10,000 requests/s (`latency`)", "", atFixedRate, []row{{name: "latency", peers: all, duration: long}}},
+		{"1 KB POST, 10,000 entities, 64 connections (`rate`)", whatPeersDo, againstPeers, []row{{name: "rate", peers: all, thrice: true}}},
+		{"Added latency at 10,000 requests/s (`latency`)", "", atFixedRate, []row{{name: "latency", peers: all, thrice: true}}},
 		{"3,000 streams, an event every 100 ms (`streams`)", "", whileStreaming, []row{{name: "streams", peers: proxies, duration: 3 * time.Second}}},
 	}
 }

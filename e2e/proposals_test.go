@@ -31,7 +31,7 @@ splits:
 
 func trialCalls(backend *harness.Backend) (n int) {
 	for _, r := range backend.Received() {
-		if strings.Contains(string(r.Body), "temperature") {
+		if strings.Contains(r.Body, "temperature") {
 			n++
 		}
 	}

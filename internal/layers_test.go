@@ -2,6 +2,7 @@ package internal
 
 import (
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -45,7 +46,7 @@ func TestImportsPointDown(t *testing.T) {
 			if to := folder(path); to != "" && to != from && layer[to] >= layer[from] {
 				t.Errorf("%s must not import %s", from, to)
 			}
-			if strings.Contains(" "+pure+" ", " "+from+" ") && (path == "os" || path == "net" || folder(path) == "store") {
+			if slices.Contains(strings.Fields(pure), from) && (path == "os" || path == "net" || folder(path) == "store") {
 				t.Errorf("%s must do no I/O, but imports %s", from, path)
 			}
 		}

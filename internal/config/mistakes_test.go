@@ -92,7 +92,7 @@ func TestOneSlipIsOneMistake(t *testing.T) {
 		{keyed + "listen: ':8080'", 2, "add client_keys, or allow_anonymous"},
 		{"backends: {b: {url: 'http://h', headers: {Api-Key: k}}}\nlisten: '[::]:8080'", 2, "add client_keys"},
 		{keyed + "judge: {backend: b, model: m}", 2, `needs a price for "m"`},
-		{withSplit("strategy: wieghted"), 2, `did you mean "weighted"`},
+		{withSplit("strategy: weightd"), 2, `did you mean "weighted"`},
 		{withSplit("sticky: maybe"), 2, "neither true nor false"},
 		{withSplit("schema: {type: objekt}"), 2, "splits[0].schema"},
 		{withSplit("judge: {sample: 0.1}"), 2, "needs a judge at the top"},

@@ -45,7 +45,7 @@ func setScalar(v reflect.Value, f *field, text string) error {
 		choice := strings.NewReplacer("-", "_", " ", "_").Replace(strings.ToLower(strings.TrimSpace(text)))
 		if !slices.Contains(f.choices, choice) {
 			v.SetString(split.Nearest(choice, f.choices)) // spares the user follow-on mistakes
-			if f.key == "role" { // it may have changed places with the token
+			if f.key == "role" {                          // it may have changed places with the token
 				return fmt.Errorf("unknown role: %s", split.Hint(choice, f.choices))
 			}
 			return fmt.Errorf("unknown value %q: %s", text, split.Hint(choice, f.choices))

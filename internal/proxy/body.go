@@ -64,6 +64,14 @@ func (x *exchange) hold(size int) ([]byte, error) {
 	return *buffer, nil
 }
 
+func (x *exchange) holdCopy(body []byte) ([]byte, error) {
+	room, err := x.hold(len(body))
+	if err != nil {
+		return nil, err
+	}
+	return append(room, body...), nil
+}
+
 // heldLarge is what the exchange counts for against MaxHeld.
 func (x *exchange) heldLarge() (size int64) {
 	for _, buffer := range x.held {
@@ -186,9 +194,8 @@ func (x *exchange) decodedBody() []byte {
 	case errors.Is(err, fasthttp.ErrBodyTooLarge):
 		x.undecoded = bodyTooLarge(limit)
 	case err == nil:
-		var room []byte
-		if room, x.undecoded = x.hold(len(decoded)); x.undecoded == nil {
-			x.text = append(room, decoded...)
+		if decoded, x.undecoded = x.holdCopy(decoded); x.undecoded == nil {
+			x.text = decoded
 		}
 	}
 	return x.text

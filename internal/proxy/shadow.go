@@ -120,11 +120,10 @@ func (x *exchange) copy(canceller *upstream.Canceller) (*exchange, error) {
 	if len(x.body) > smallBody && x.bodies.lent.Load() > x.table.MaxHeld/2 {
 		return twin, errHeld
 	}
-	if x.body == nil {
-		return twin, nil
+	var err error
+	if x.body != nil {
+		twin.body, err = twin.holdCopy(x.body)
 	}
-	room, err := twin.hold(len(x.body))
-	twin.body = append(room, x.body...)
 	return twin, err
 }
 
