@@ -53,20 +53,27 @@ func clientOf(c net.Conn) *client {
 	return c.(*client)
 }
 
+// trackState also sets the read deadlines, for which fasthttp would read the clock twice a request.
 func trackState(conn net.Conn, state fasthttp.ConnState) {
 	c := clientOf(conn)
 	switch state {
+	case fasthttp.StateNew:
+		c.enter(idle, headTimeout)
 	case fasthttp.StateActive:
-		c.beats.Add(1)
-		c.phase.Store(reading)
+		c.enter(reading, headTimeout)
 	case fasthttp.StateIdle:
-		c.beats.Add(1)
-		c.phase.Store(idle)
+		c.enter(idle, keepAlive)
 	case fasthttp.StateClosed:
 		if c.hijacked != nil { // the connection broke before it was handed over
 			c.hijacked.finish()
 		}
 	}
+}
+
+func (c *client) enter(phase int32, patience time.Duration) {
+	c.beats.Add(1)
+	c.phase.Store(phase)
+	_ = c.SetReadDeadline(c.from.clients.swept.Load().Add(patience)) // the read reports a closed socket
 }
 
 // Close is for the goroutine that serves the connection. Others call abort.

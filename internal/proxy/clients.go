@@ -26,6 +26,8 @@ const (
 // that left, which costs less than a goroutine or a timer for each request.
 type clients struct {
 	draining atomic.Bool
+	// swept is the time of the last sweep, which is near enough for deadlines.
+	swept atomic.Pointer[time.Time]
 
 	mu        sync.Mutex
 	listeners []net.Listener
@@ -64,6 +66,7 @@ func (cs *clients) add(c *client) bool {
 	c.shed = len(cs.all) >= cs.limit
 	cs.all[c] = struct{}{}
 	if cs.sweeper == nil {
+		cs.swept.Store(new(time.Now()))
 		cs.sweeper = time.AfterFunc(sweepEvery, cs.sweep)
 	}
 	return true
@@ -78,6 +81,7 @@ func (cs *clients) remove(c *client) {
 func (cs *clients) sweep() {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
+	cs.swept.Store(new(time.Now()))
 	crowded, draining := len(cs.all) > cs.limit/10*9, cs.draining.Load()
 	for c := range cs.all {
 		if beats := c.beats.Load(); beats != c.seenBeats {

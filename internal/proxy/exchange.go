@@ -24,6 +24,7 @@ type exchange struct {
 	ask      sticky.Ask
 	id       []byte
 	held     []*[]byte
+	unwanted []byte // the answer's headers to remove
 }
 
 // progress is what starts from zero for each request.

@@ -137,17 +137,16 @@ func (x *exchange) cleanAnswerHeaders() {
 		header.SetProtocol([]byte("HTTP/1.1"))
 	}
 	// Names are copied out, because deleting moves the headers.
-	var buffer [128]byte
-	unwanted := buffer[:0]
+	x.unwanted = x.unwanted[:0]
 	for name, value := range header.All() {
 		if string(name) == "Connection" && !bytes.EqualFold(value, []byte("keep-alive")) {
-			unwanted = append(append(unwanted, value...), ',')
+			x.unwanted = append(append(x.unwanted, value...), ',')
 		}
 		if isHopByHop(name) || (x.route != nil && isLabel(name)) {
-			unwanted = append(append(unwanted, name...), ',')
+			x.unwanted = append(append(x.unwanted, name...), ',')
 		}
 	}
-	for name := range bytes.SplitSeq(unwanted, []byte(",")) {
+	for name := range bytes.SplitSeq(x.unwanted, []byte(",")) {
 		if name = bytes.TrimSpace(name); len(name) > 0 {
 			header.DelBytes(name)
 		}

@@ -45,8 +45,6 @@ func (p *Proxy) Serve(l net.Listener, secure *tls.Config) error {
 
 		Concurrency:    math.MaxInt32, // the listener sheds, in the gateway's own words
 		ReadBufferSize: maxHead,
-		ReadTimeout:    headTimeout,
-		IdleTimeout:    keepAlive,
 
 		StreamRequestBody:            true, // so that keys and limits are checked before a body is held
 		DisablePreParseMultipartForm: true,

@@ -28,6 +28,10 @@ type Conn struct {
 	in, out    transfer
 	stalled    bool
 	sent       int64
+
+	// drained is set when the last read took all there was, and waited when this one found nothing.
+	drained, waited bool
+	turns           turns
 }
 
 // transfer is one direction's system call, kept here so that calls allocate nothing.
@@ -76,14 +80,18 @@ func (c *Conn) Read(p []byte) (int, error) {
 	if len(p) == 0 {
 		return 0, nil
 	}
-	c.in.p = p
+	yielded := c.drained && c.turns.give()
+	c.in.p, c.waited = p, false
 	err := c.raw.Read(c.in.step)
 	for err != nil && errors.Is(err, os.ErrDeadlineExceeded) && !c.armed.Equal(c.due) {
 		if err = c.arm(); err == nil {
 			err = c.raw.Read(c.in.step)
 		}
 	}
-	c.in.p = nil
+	if yielded {
+		c.turns.learn(!c.waited)
+	}
+	c.in.p, c.drained = nil, c.in.n < len(p)
 	switch {
 	case err != nil:
 		return 0, err
@@ -101,6 +109,7 @@ func (c *Conn) receive(fd uintptr) bool {
 	if errno != 0 && errno != syscall.EAGAIN {
 		c.in.err = errno
 	}
+	c.waited = c.waited || errno == syscall.EAGAIN
 	return errno != syscall.EAGAIN
 }
 

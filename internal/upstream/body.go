@@ -61,7 +61,10 @@ func (c *Call) Length() int { return max(c.body.left, -1) }
 
 // Waiting reports whether the client would be kept waiting for the body's start:
 // nothing of it has arrived, or only part of a stated length.
-func (c *Call) Waiting() bool { return c.conn.reader.Buffered() < max(c.body.left, 1) }
+func (c *Call) Waiting() bool {
+	arrived := c.conn.reader.Buffered()
+	return arrived == 0 || (arrived < c.body.left && !c.conn.brimming)
+}
 
 // Next waits for the next piece of the body, which is valid until the next call
 // of Next or Close. It may come with an [*Error] or [ErrCancelled].

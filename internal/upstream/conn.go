@@ -32,6 +32,7 @@ type conn struct {
 	patience time.Duration
 	readErr  error // the parsers blur what went wrong
 	received bool  // in this call
+	brimming bool  // the last read filled its buffer, so more has probably come
 
 	idleSince time.Time
 	rested    time.Time // when it may be used again; zero if at once
@@ -51,7 +52,7 @@ func (c *conn) Read(p []byte) (int, error) {
 	}
 	n, err := c.stream.Read(p)
 	c.received = c.received || n > 0
-	c.readErr = err
+	c.readErr, c.brimming = err, n == len(p)
 	return n, err
 }
 
