@@ -23,6 +23,9 @@ type fold struct {
 	last     *page   // used for the last record
 	changed  []*page // since the last commit
 	unjoined []*page
+
+	breath  breath
+	applied int // records
 }
 
 func newFold(l *Ledger, state foldState, epoch string) *fold {
@@ -74,6 +77,9 @@ func (l *Ledger) reportDamage(what string, err error) {
 }
 
 func (f *fold) applyRecord(r *record) {
+	if f.applied++; f.applied%128 == 1 {
+		f.breath.take()
+	}
 	switch r.tag {
 	case startedTag:
 		f.sheets.book.Start(&r.Prediction)

@@ -115,6 +115,7 @@ func (f *folder) work(ctx context.Context, hurry bool) (bool, error) {
 	if !hurry && !f.behind && time.Now().Before(f.readDue) {
 		return false, nil
 	}
+	f.fold.breath.start(!hurry && !f.behind)
 	more, err := f.read(ctx)
 	f.behind = more
 	full := f.fold.uncommitted >= maxUncommitted
@@ -217,6 +218,9 @@ func (f *folder) read(ctx context.Context) (bool, error) {
 	if !f.fold.continues(stored) {
 		return false, store.ErrConflict
 	}
+	if len(entries) == entriesPerRead {
+		f.fold.breath.start(false) // there is a backlog
+	}
 	for _, entry := range entries {
 		if err := f.fold.apply(entry); err != nil {
 			return false, err
@@ -231,6 +235,7 @@ func (f *folder) commitWith(ctx context.Context, prepare func(context.Context) (
 	if err != nil || len(writes) == 0 && f.fold.uncommitted == 0 {
 		return err
 	}
+	f.fold.breath.take()
 	return f.commitState(ctx, writes)
 }
 
@@ -323,7 +328,7 @@ func (f *folder) catchUp(ctx context.Context) error {
 		if err != nil || len(rest) == 0 || rest[0].Position > end {
 			return err
 		}
-		if err := pause(ctx, f.options.Interval/10); err != nil {
+		if err := pause(ctx, min(f.options.Interval, DefaultInterval)/10); err != nil {
 			return err
 		}
 	}

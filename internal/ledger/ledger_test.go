@@ -298,8 +298,8 @@ func TestSizeCapShortensRetention(t *testing.T) {
 		ids = append(ids, serve(l, p))
 	}
 	check(t, l.Sync(t.Context()))
-	testenv.Eventually(t, "the sweep", func() bool { return l.Health().Shortened })
-	if h := l.Health(); h.Stored > 30_000 || h.Stored < 15_000 || h.Retention > time.Hour {
+	testenv.Eventually(t, "the sweep", func() bool { return l.Health().Stored <= 30_000 })
+	if h := l.Health(); !h.Shortened || h.Stored < 15_000 || h.Retention > time.Hour {
 		t.Errorf("health is %+v", h)
 	}
 	if err := submit(t, l, Submission{ID: ids[0], Reward: new(1.0)}); !errors.Is(err, ErrExpired) {
