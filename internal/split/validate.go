@@ -92,7 +92,6 @@ func (s *Spec) validateExperiments() Problems {
 	for i := range s.Experiments {
 		e := &s.Experiments[i]
 		ps.Nest(e.Validate(s), strconv.Itoa(i))
-		ps.Nest(e.Validate(s), strconv.Itoa(i))
 		if seen[e.Name] {
 			ps.Check(fmt.Errorf("duplicate name %q: another experiment of this split has it", e.Name), strconv.Itoa(i), "name")
 		}

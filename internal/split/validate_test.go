@@ -123,3 +123,10 @@ func TestCovers(t *testing.T) {
 		}
 	}
 }
+
+func TestValidateReportsAnExperimentsMistakeOnce(t *testing.T) {
+	problems := validateJSON(t, withKeys(`"experiments": [{"name": "e", "confidence_level": 2}]`))
+	if len(problems) != 1 || !strings.HasPrefix(problems.Error(), "experiments.0.confidence_level: ") {
+		t.Errorf("got:\n%v", problems)
+	}
+}
