@@ -70,11 +70,14 @@ func checkListen(address string) error {
 
 var credentialName = regexp.MustCompile(`(?i)auth|key|token|secret|passw|cookie|credential|sig|code=`)
 
+// NamesCredential reports whether a header's name, or a URL's query, looks like a credential's.
+func NamesCredential(text string) bool { return credentialName.MatchString(text) }
+
 // holdsKey reports whether the gateway adds something like a credential to the backend's calls.
 func holdsKey(b *split.Backend) bool {
 	_, query, _ := strings.Cut(b.URL, "?")
-	return b.APIKey != "" || credentialName.MatchString(query) ||
-		slices.ContainsFunc(slices.Collect(maps.Keys(b.Headers)), credentialName.MatchString)
+	return b.APIKey != "" || NamesCredential(query) ||
+		slices.ContainsFunc(slices.Collect(maps.Keys(b.Headers)), NamesCredential)
 }
 
 func (l *loader) checkTLS(t *TLS) error {

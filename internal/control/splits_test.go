@@ -194,3 +194,15 @@ func TestListSplits(t *testing.T) {
 		g.Admin("GET", "/splits?"+query, "").Want(422, "query."+field)
 	}
 }
+
+func TestMatchedCredentialsAreHidden(t *testing.T) {
+	t.Parallel()
+	g := apptest.Start(t, twoBackends(t))
+	spec := strings.Replace(apiSplit("new", "/new"), `"path_prefix"`,
+		`"headers": {"Authorization": "s3", "X-Api-Key": "s3", "X-Password": "s3", "X-Credential": "s3", "X-Signature": "s3", "X-Region": "eu"}, "path_prefix"`, 1)
+	g.Admin("POST", "/splits", spec).Want(201)
+	shown := g.Admin("GET", "/splits/new", "").Want(200).Has("match.headers.X-Region", "eu")
+	for _, name := range []string{"Authorization", "X-Api-Key", "X-Password", "X-Credential", "X-Signature"} {
+		shown.Has("match.headers."+name, "(hidden)")
+	}
+}

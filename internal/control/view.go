@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/turnout-gateway/turnout/internal/config"
 	"github.com/turnout-gateway/turnout/internal/split"
 	"github.com/turnout-gateway/turnout/internal/tally"
 )
@@ -162,8 +163,7 @@ func (s *serving) share(variant string) *float64 {
 func hideCredentials(headers map[string]string) map[string]string {
 	shown := maps.Clone(headers)
 	for name := range shown {
-		secret := func(word string) bool { return strings.Contains(strings.ToLower(name), word) }
-		if slices.ContainsFunc([]string{"auth", "key", "token", "cookie", "secret"}, secret) {
+		if config.NamesCredential(name) {
 			shown[name] = "(hidden)"
 		}
 	}
