@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"crypto/subtle"
 	"fmt"
@@ -34,7 +33,7 @@ type token struct {
 func (s *Server) Reload(file *config.File) {
 	a := &access{hosts: routing.NewHosts(file.AllowedHosts)}
 	for _, t := range file.Admin.Tokens {
-		caller := control.Caller{Name: cmp.Or(t.Name, string(t.Role)), Role: t.Role}
+		caller := control.Caller{Name: t.Name, Role: t.Role}
 		a.tokens = append(a.tokens, token{sha256.Sum256([]byte(t.Token)), caller})
 	}
 	s.access.Store(a)

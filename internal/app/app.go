@@ -23,12 +23,8 @@ import (
 	"github.com/turnout-gateway/turnout/internal/telemetry"
 )
 
-const (
-	// flushTimeout bounds the last writes to the store, after the drain.
-	flushTimeout = 5 * time.Second
-	// flushInterval is how often records go to the store, unless the tick is shorter.
-	flushInterval = 200 * time.Millisecond
-)
+// flushTimeout bounds the last writes to the store, after the drain.
+const flushTimeout = 5 * time.Second
 
 // Options are the settings that do not come from the file.
 type Options struct {
@@ -147,7 +143,7 @@ func (a *App) openStore() (err error) {
 	a.store = opened
 	options := ledger.Options{
 		Retention: time.Duration(settings.Retention), MaxSize: int64(settings.MaxSize),
-		Interval: min(flushInterval, a.file.Tick.Or(flushInterval)), Log: a.log,
+		Interval: min(ledger.DefaultInterval, a.file.Tick.Or(ledger.DefaultInterval)), Log: a.log,
 	}
 	if a.telemetry.Logging() {
 		options.OnPrediction, options.OnFeedback = a.telemetry.LogPrediction, a.telemetry.LogFeedback

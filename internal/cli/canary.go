@@ -25,7 +25,7 @@ func canaryCommand() *cobra.Command {
 		commands = append(commands, call[control.Split]{
 			Use: string(command) + " SPLIT", Short: command.Summary(), Example: "  gateway canary " + string(command) + " chat",
 			Method: http.MethodPost, Path: "/splits/{split}/canary/" + string(command),
-			Query: []param{{name: "reason", usage: "why, for the split's events"}}, Show: showCanary,
+			Query: withReason, Show: showCanary,
 		}.command())
 	}
 	return group("canary", "Watch and steer a split's canary", commands...)

@@ -5,18 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/mattn/go-isatty"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/turnout-gateway/turnout/internal/config"
 	"github.com/turnout-gateway/turnout/internal/judge"
-	"github.com/turnout-gateway/turnout/internal/split"
 	"github.com/turnout-gateway/turnout/internal/upstream"
 )
 
@@ -39,15 +34,11 @@ func (f *compareFlags) add(flags *pflag.FlagSet) {
 }
 
 func (f *compareFlags) readScenarios(cmd *cobra.Command) ([]judge.Scenario, error) {
-	source := cmd.InOrStdin()
-	if f.scenarios != "-" {
-		file, err := os.Open(f.scenarios)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		source = file
+	source, err := openInput(cmd, f.scenarios)
+	if err != nil {
+		return nil, err
 	}
+	defer source.Close()
 	scenarios, err := judge.ReadScenarios(f.scenarios, source)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", f.scenarios, err)
@@ -92,11 +83,7 @@ func compareCommand() *cobra.Command {
 }
 
 func (f *compareFlags) prepare(cmd *cobra.Command, path, name string) (*judge.Run, error) {
-	file, err := config.LoadOffline(path)
-	if err != nil {
-		return nil, err
-	}
-	spec, err := splitToCompare(file, name)
+	file, spec, err := loadSplit(path, name, "to compare, with --split")
 	if err != nil {
 		return nil, err
 	}
@@ -116,24 +103,6 @@ func (f *compareFlags) prepare(cmd *cobra.Command, path, name string) (*judge.Ru
 		return nil, err
 	}
 	return run, f.checkReport()
-}
-
-func splitToCompare(file *config.File, name string) (*split.Spec, error) {
-	var names []string
-	for i := range file.Splits {
-		names = append(names, file.Splits[i].Name)
-	}
-	switch i := slices.Index(names, name); {
-	case i >= 0:
-		return &file.Splits[i], nil
-	case len(names) == 0:
-		return nil, errors.New("the configuration has no splits")
-	case name != "":
-		return nil, fmt.Errorf("the configuration has no split %q: %s", name, split.Hint(name, names))
-	case len(names) > 1:
-		return nil, fmt.Errorf("name one of the splits with --split: %s", strings.Join(names, ", "))
-	}
-	return &file.Splits[0], nil
 }
 
 func runWithProgress(ctx context.Context, run *judge.Run, bar *progressBar) *judge.Comparison {
@@ -158,8 +127,7 @@ type progressBar struct {
 }
 
 func newProgressBar(w io.Writer) *progressBar {
-	file, isFile := w.(*os.File)
-	return &progressBar{w: w, terminal: isFile && isatty.IsTerminal(file.Fd()), logged: time.Now()}
+	return &progressBar{w: w, terminal: isTerminal(w), logged: time.Now()}
 }
 
 func (b *progressBar) show(finished, total int) {

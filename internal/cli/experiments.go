@@ -61,7 +61,7 @@ func listExperimentsCommand() *cobra.Command {
 			if e.Result == nil {
 				return append(row, "", "", "")
 			}
-			return append(row, count(e.Result.Progress.Sample), variantOrNone(e.Result.Leader), variantOrNone(e.Result.Winner))
+			return append(row, count(e.Result.Progress.Sample), orEmpty(e.Result.Leader), orEmpty(e.Result.Winner))
 		},
 	}.command()
 }

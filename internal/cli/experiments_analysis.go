@@ -52,7 +52,7 @@ func verdictFields(a *experiment.Analysis) []string {
 	if a.Winner != nil {
 		fields = append(fields, "Winner", fmt.Sprintf("%s, with a confidence of %.2f%%", *a.Winner, min(99.99, 100**a.Confidence)))
 	} else {
-		fields = append(fields, "Leader", variantOrNone(a.Leader))
+		fields = append(fields, "Leader", orEmpty(a.Leader))
 	}
 	fields = append(fields, "Reason", a.Reason)
 	if a.Progress.Fraction < 1 {
@@ -114,11 +114,4 @@ func pValueCell(p *float64) string {
 		return "<0.0001"
 	}
 	return figureCell(p, func(p float64) string { return fmt.Sprintf("%.4f", p) })
-}
-
-func variantOrNone(name *string) string {
-	if name == nil {
-		return ""
-	}
-	return *name
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -40,15 +39,11 @@ reported by its line and costs only itself. Loading a file twice is harmless.`,
 			if err != nil {
 				return err
 			}
-			input := cmd.InOrStdin()
-			if args[0] != "-" {
-				file, err := os.Open(args[0])
-				if err != nil {
-					return err
-				}
-				defer file.Close()
-				input = file
+			input, err := openInput(cmd, args[0])
+			if err != nil {
+				return err
 			}
+			defer input.Close()
 			run := &feedbackImport{api: api, printer: newPrinter(cmd), json: wantsJSON(cmd), Errors: []badRow{}, reported: time.Now()}
 			return run.finish(run.load(cmd.Context(), input))
 		},

@@ -31,7 +31,7 @@ func proposalsCommand() *cobra.Command {
 			},
 			Columns: []string{"ID", "STATUS", "SPLIT", "PARAM", "A", "B", "COST"},
 			Row: func(p control.Proposal) []string {
-				return []string{p.ID, string(p.Status), variantOrNone(p.Split), p.Param, clip(string(p.VariantA), 24), clip(string(p.VariantB), 24), dollars(&p.CostUSD)}
+				return []string{p.ID, string(p.Status), orEmpty(p.Split), p.Param, clip(string(p.VariantA), 24), clip(string(p.VariantB), 24), dollars(&p.CostUSD)}
 			},
 		}.command(),
 		createProposalCommand(),
@@ -151,7 +151,7 @@ func showProposal(p *printer, v control.Proposal) {
 		status += fmt.Sprintf(", %s left for a veto", split.Duration(max(0, time.Until(*v.GraceEndsAt).Round(time.Second))))
 	}
 	fields := []string{
-		"ID", v.ID, "Status", status, "Split", variantOrNone(v.Split), "Param", v.Param,
+		"ID", v.ID, "Status", status, "Split", orEmpty(v.Split), "Param", v.Param,
 		"Variant A", clip(string(v.VariantA), 200), "Variant B", clip(string(v.VariantB), 200),
 		"Hypothesis", v.Hypothesis, "Proposer", v.Proposer,
 		"Cost", dollars(&v.CostUSD) + " of " + dollars(&v.MaxCostUSD), "Longest run", v.MaxDuration.String(),

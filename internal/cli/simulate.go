@@ -2,13 +2,10 @@ package cli
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/turnout-gateway/turnout/internal/config"
 	"github.com/turnout-gateway/turnout/internal/simulate"
 	"github.com/turnout-gateway/turnout/internal/split"
 )
@@ -31,11 +28,11 @@ func simulateCommand() *cobra.Command {
 	flags, trial := addScenarioFlags(cmd.Flags()), addTrialFlags(cmd.Flags())
 	cmd.Flags().Bool("json", false, "print the report as JSON")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		file, err := config.LoadOffline(*path)
-		if err != nil {
-			return explainMistakes(err)
+		name := ""
+		if len(args) > 0 {
+			name = args[0]
 		}
-		spec, err := splitToSimulate(file, args)
+		file, spec, err := loadSplit(*path, name, "to simulate")
 		if err != nil {
 			return err
 		}
@@ -64,24 +61,6 @@ func runSimulation(cmd *cobra.Command, s *simulate.Scenario) error {
 		s.Duration, s.Requests = simulate.MaxDuration, cmp.Or(s.Requests, 20_000)
 	}
 	return simulateBandit(cmd, s)
-}
-
-func splitToSimulate(file *config.File, args []string) (*split.Spec, error) {
-	var names []string
-	for i := range file.Splits {
-		s := &file.Splits[i]
-		if len(args) == 0 && len(file.Splits) == 1 || len(args) > 0 && s.Name == args[0] {
-			return s, nil
-		}
-		names = append(names, s.Name)
-	}
-	switch {
-	case len(names) == 0:
-		return nil, errors.New("the file has no split to simulate")
-	case len(args) == 0:
-		return nil, fmt.Errorf("name the split to simulate: one of %q", names)
-	}
-	return nil, fmt.Errorf("the file has no split %q: %s", args[0], split.Hint(args[0], names))
 }
 
 func warnOf(p *printer, spec *split.Spec) {

@@ -89,11 +89,7 @@ func (f *truthFlag) apply(s *simulate.Scenario, value string) error {
 		name := strings.TrimSpace(value[:at])
 		i := s.Spec.Index(name)
 		if i < 0 {
-			var names []string
-			for _, v := range s.Spec.Variants {
-				names = append(names, v.Name)
-			}
-			return fmt.Errorf("the split has no variant %q: %s", name, split.Hint(name, names))
+			return fmt.Errorf("the split has no variant %q: %s", name, split.Hint(name, s.Spec.VariantNames()))
 		}
 		truths, value = truths[i:i+1], value[at+1:]
 	}

@@ -85,11 +85,7 @@ func readJSONArgument(cmd *cobra.Command, argument string) (json.RawMessage, err
 }
 
 func showPredictAnswer(p *printer, a control.PredictAnswer) {
-	id := ""
-	if a.PredictionID != nil {
-		id = *a.PredictionID
-	}
-	p.fields("Variant", a.Variant, "Reason", string(a.Reason), "Prediction", id, "Status", count(a.Status))
+	p.fields("Variant", a.Variant, "Reason", string(a.Reason), "Prediction", orEmpty(a.PredictionID), "Status", count(a.Status))
 	p.line("")
 	p.json(a.Output)
 }

@@ -1,12 +1,13 @@
 package config
 
 import (
-	"bytes"
 	"encoding/json"
 	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/turnout-gateway/turnout/internal/protocol"
 )
 
 // appendJSON appends a value that is the user's own JSON, such as a schema or a
@@ -20,7 +21,7 @@ func (d *decoder) appendJSON(dst []byte, n *yaml.Node, path []string) []byte {
 			if i > 0 {
 				dst = append(dst, ',')
 			}
-			dst = d.appendJSON(append(appendString(dst, e.key.Value), ':'), e.value, path)
+			dst = d.appendJSON(append(append(dst, protocol.Quote(e.key.Value)...), ':'), e.value, path)
 		}
 		return append(dst, '}')
 	case yaml.SequenceNode:
@@ -40,7 +41,7 @@ func (d *decoder) appendJSON(dst []byte, n *yaml.Node, path []string) []byte {
 	if literal, ok := jsonLiteral(text); ok && n.Style == 0 {
 		return append(dst, literal...)
 	}
-	return appendString(dst, text)
+	return append(dst, protocol.Quote(text)...)
 }
 
 // zeroPadded numbers, such as postcodes, are text.
@@ -60,12 +61,4 @@ func jsonLiteral(text string) (string, bool) {
 	}
 	literal, _ := json.Marshal(number) // it is finite
 	return string(literal), true
-}
-
-func appendString(dst []byte, text string) []byte {
-	buffer := bytes.NewBuffer(dst)
-	encoder := json.NewEncoder(buffer)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // any string encodes
-	return bytes.TrimSuffix(buffer.Bytes(), []byte("\n"))
 }

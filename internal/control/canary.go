@@ -181,7 +181,7 @@ func (c *Control) lastCheck(s *SplitState) *canary.Check {
 		reason = fmt.Sprintf("the split is %s: the stage begins when it runs", s.Status)
 	case s.Canary.StageID() == "":
 		reason = "the candidate is disabled: enable it to begin the stage again"
-	case c.degraded():
+	case c.Degraded():
 		reason = "the store is away, so the control gets everything until it is back"
 	}
 	return &canary.Check{

@@ -67,7 +67,7 @@ func (c *Control) runComparison(ctx context.Context, job ComparisonJob, s *Split
 func (c *Control) saveProgress(ctx context.Context, stored *ComparisonJob, run *judge.Run) {
 	finished, _ := run.Progress()
 	age := time.Since(stored.UpdatedAt)
-	if c.degraded() || age < progressInterval || (finished == stored.Finished && age < comparisonHeartbeat) {
+	if c.Degraded() || age < progressInterval || (finished == stored.Finished && age < comparisonHeartbeat) {
 		return
 	}
 	_ = c.update(ctx, func(tx *tx) error { // the next poll tries again

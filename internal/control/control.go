@@ -107,7 +107,7 @@ func (c *Control) Start(ctx context.Context, p *proxy.Proxy) error {
 	if err := c.follow(ctx); errors.Is(err, store.ErrNewerFormat) {
 		return err
 	}
-	if !c.degraded() {
+	if !c.Degraded() {
 		c.runTickHooks(ctx) // so that a bandit resumes where it was
 	}
 	c.spawn(func(ctx context.Context) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -153,8 +152,7 @@ func (c *Control) SearchEvidence(ctx context.Context, q EvidenceQuery) (Page[Evi
 	var matches []*evidenceEntry
 	for i := range entries {
 		e := &entries[i]
-		if (q.Kind == "" || q.Kind == e.kind) && (q.Split == "" || q.Split == e.split) &&
-			!slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(e.words, word) }) {
+		if (q.Kind == "" || q.Kind == e.kind) && (q.Split == "" || q.Split == e.split) && hasWords(e.words, words) {
 			matches = append(matches, e)
 		}
 	}

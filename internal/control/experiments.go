@@ -135,7 +135,7 @@ func (tx *tx) startExperiment(e *experiment.Experiment) error {
 	if e.Status == experiment.Draft && len(running) >= maxRunningExperiments {
 		return conflict("split %q has %d running experiments, the most that it may: stop one first", s.Spec.Name, len(running))
 	}
-	if err := e.Start(&s.Spec, s.experimentArms(), tx.now); err != nil {
+	if err := e.Start(&s.Spec, s.arms(), tx.now); err != nil {
 		return err
 	}
 	tx.event(s.ID, Event{Kind: "experiment_started", Message: "Started " + experimentTitle(e) + ".", Details: details(e.Settings)})
@@ -152,15 +152,6 @@ func (tx *tx) experimentSplit(e *experiment.Experiment) (*SplitState, error) {
 		return nil, conflict("split %q is %s, and must be running first", s.Spec.Name, s.Status)
 	}
 	return s, nil
-}
-
-func (s *SplitState) experimentArms() []split.Arm {
-	arms := make([]split.Arm, len(s.Spec.Variants))
-	for i := range s.Spec.Variants {
-		name := s.Spec.Variants[i].Name
-		arms[i] = split.Arm{Name: name, Revision: s.Revisions[name]}
-	}
-	return arms
 }
 
 // StopExperiment cancels a running experiment. Its figures stay readable.
@@ -284,7 +275,7 @@ func (tx *tx) rollOutWinner(e *experiment.Experiment, winner string) error {
 	}
 	at := s.Spec.Index(winner)
 	switch {
-	case at < 0 || !slices.Contains(e.Arms, s.experimentArms()[at]):
+	case at < 0 || !slices.Contains(e.Arms, s.arms()[at]):
 		return conflict("variant %q has been changed or removed since it won", winner)
 	case !s.Spec.Variants[at].Live():
 		return conflict("variant %q is disabled or a shadow, so it cannot take traffic", winner)

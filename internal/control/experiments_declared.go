@@ -57,7 +57,7 @@ func (tx *tx) reviewExperiment(e *experiment.Experiment, s *SplitState) {
 	case e.Declared && declared == nil:
 		reason = "Its declaration was changed or removed."
 	case e.Status == experiment.Running:
-		reason = e.Outdated(&s.Spec, s.experimentArms())
+		reason = e.Outdated(&s.Spec, s.arms())
 	}
 	if reason != "" && e.Status == experiment.Draft {
 		tx.c.experiments.remove(tx, e.ID)

@@ -70,7 +70,7 @@ func (c *Control) presentExperiment(ctx context.Context, e *experiment.Experimen
 
 func (c *Control) presentExperiments(ctx context.Context, experiments ...*experiment.Experiment) []Experiment {
 	analyses := make([]*experiment.Analysis, len(experiments))
-	if !c.degraded() {
+	if !c.Degraded() {
 		if read, err := c.analyseExperiments(ctx, time.Now(), experiments...); err == nil {
 			analyses = read
 		}

@@ -59,7 +59,7 @@ func (c *Control) SubmitFeedback(ctx context.Context, body []byte) (*FeedbackAns
 	}
 	var refusals []error
 	err := store.ErrUnavailable
-	if !c.degraded() {
+	if !c.Degraded() {
 		refusals, err = c.ledger.Submit(ctx, submissions)
 	}
 	if err != nil {

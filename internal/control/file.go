@@ -164,16 +164,11 @@ func wholeSpec(spec *split.Spec) string {
 
 // outline is what a split must keep for a new name to count as a rename.
 func outline(spec *split.Spec) string {
-	return wholeSpec(&split.Spec{Match: spec.Match}) + strings.Join(variantNames(spec), "\x00")
+	return wholeSpec(&split.Spec{Match: spec.Match}) + strings.Join(sortedVariants(spec), "\x00")
 }
 
-func variantNames(spec *split.Spec) []string {
-	names := make([]string, len(spec.Variants))
-	for i := range spec.Variants {
-		names[i] = spec.Variants[i].Name
-	}
-	slices.Sort(names)
-	return names
+func sortedVariants(spec *split.Spec) []string {
+	return slices.Sorted(slices.Values(spec.VariantNames()))
 }
 
 // declare puts one definition of the file into force. stored may be nil.

@@ -29,11 +29,9 @@ type inspection struct {
 }
 
 // Degraded reports whether the store is away. Traffic is served all the same.
-func (c *Control) Degraded() bool { return c.degraded() }
+func (c *Control) Degraded() bool { return c.health.away.Load() }
 
-func (c *Control) degraded() bool { return c.health.away.Load() }
-
-func (c *Control) leading() bool { return c.health.leader.Load() && !c.degraded() }
+func (c *Control) leading() bool { return c.health.leader.Load() && !c.Degraded() }
 
 // inspectStore learns, at most once a second, what kind of store this is and
 // what is wrong with it. A warning is logged when it first appears.
@@ -157,7 +155,7 @@ func (c *Control) storeStatus() StoreStatus {
 			status.Kind = "embedded"
 		}
 	}
-	if c.degraded() {
+	if c.Degraded() {
 		status.State = "degraded"
 	}
 	return status

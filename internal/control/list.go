@@ -109,7 +109,10 @@ func parseCursor(cursor, sort string) (*place, error) {
 
 // containsAll reports whether each lower-case word occurs in one of the texts.
 func containsAll(texts, words []string) bool {
-	text := strings.ToLower(strings.Join(texts, "\n"))
+	return hasWords(strings.ToLower(strings.Join(texts, "\n")), words)
+}
+
+func hasWords(text string, words []string) bool {
 	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 }
 

@@ -62,7 +62,7 @@ func (c *Control) catchUp(ctx context.Context) error {
 	if err := retryConflicts(ctx, func() error { return c.sync(ctx) }); err != nil || !c.mirror.filePending {
 		return err
 	}
-	if err := c.transact(asFile(ctx), (*tx).applyFile, true); err != nil {
+	if err := c.transact(asFile(ctx), (*tx).applyFile); err != nil {
 		return err
 	}
 	c.mirror.filePending = false
@@ -73,7 +73,7 @@ func (c *Control) catchUp(ctx context.Context) error {
 // Refresh takes in the latest changes of other replicas, so that a read sees a
 // write that any of them has acknowledged. It gives up quickly.
 func (c *Control) Refresh(ctx context.Context) {
-	if !c.health.shared.Load() || c.degraded() {
+	if !c.health.shared.Load() || c.Degraded() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, refreshTimeout)

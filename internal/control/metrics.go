@@ -16,7 +16,7 @@ func (c *Control) sheets(ctx context.Context, keys ...tally.Key) ([]*tally.Sheet
 	if len(keys) == 0 {
 		return nil, nil
 	}
-	if c.degraded() {
+	if c.Degraded() {
 		return nil, fmt.Errorf("read the counters: %w", store.ErrUnavailable)
 	}
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
@@ -26,10 +26,7 @@ func (c *Control) sheets(ctx context.Context, keys ...tally.Key) ([]*tally.Sheet
 
 // arms returns the current revision of each variant that a split routes to.
 func (c *Control) arms(s *SplitState) []split.Arm {
-	arms := make([]split.Arm, len(s.Spec.Variants))
-	for i, v := range s.Spec.Variants {
-		arms[i] = split.Arm{Name: v.Name, Revision: s.Revisions[v.Name]}
-	}
+	arms := s.arms()
 	// A proposal routes to variants that the definition lacks.
 	if served := c.served(s.ID); served != nil && served.route != nil {
 		for _, arm := range served.route.Plan.Arms {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"fmt"
 	"slices"
 
 	"github.com/turnout-gateway/turnout/internal/store"
@@ -98,7 +97,7 @@ func (c *Control) exclusively(ctx context.Context, work func(ctx context.Context
 		defer func() { <-c.mirror.turn }()
 		return work(ctx)
 	case <-ctx.Done():
-		return fmt.Errorf("%w: %w", store.ErrUnavailable, ctx.Err())
+		return store.Unavailable(ctx.Err())
 	}
 }
 

@@ -43,7 +43,7 @@ func (c *Control) Predict(ctx context.Context, ref string, r PredictRequest) (*P
 		return nil, err
 	}
 	if r.Variant != "" && s.Spec.Index(r.Variant) < 0 {
-		return nil, invalid("variant", "split %q has no variant %q: it has %s", s.Spec.Name, r.Variant, strings.Join(variantNames(&s.Spec), ", "))
+		return nil, invalid("variant", "split %q has no variant %q: it has %s", s.Spec.Name, r.Variant, strings.Join(sortedVariants(&s.Spec), ", "))
 	}
 	var entity []byte
 	if len(r.EntityID) > 0 && string(r.EntityID) != "null" {

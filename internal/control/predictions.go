@@ -40,7 +40,7 @@ func (c *Control) ledgerFilter(ref string, f PredictionFilter) (ledger.Filter, e
 			filter.Outcome = outcome
 		}
 	}
-	if filter.From, filter.To, err = f.bounds(time.Now()); err == nil && c.degraded() {
+	if filter.From, filter.To, err = f.bounds(time.Now()); err == nil && c.Degraded() {
 		err = store.ErrUnavailable
 	}
 	return filter, err
@@ -68,7 +68,7 @@ func (c *Control) Predictions(ctx context.Context, ref string, q PredictionQuery
 
 // Prediction returns one prediction, and for an admin its recorded bodies.
 func (c *Control) Prediction(ctx context.Context, id string) (*Prediction, error) {
-	if c.degraded() {
+	if c.Degraded() {
 		return nil, store.ErrUnavailable
 	}
 	e, err := c.ledger.Get(ctx, id)

@@ -240,7 +240,7 @@ func (c *Control) closingAnalysis(ctx context.Context, id string, settle bool) *
 	defer cancel()
 	c.Refresh(ctx)
 	p, ok := c.proposals.get(id)
-	if !ok || c.degraded() {
+	if !ok || c.Degraded() {
 		return nil
 	}
 	if settle && c.budgets.Tick(ctx, time.Now()) == nil && p.Experiment != nil {

@@ -152,7 +152,7 @@ func (tx *tx) reviewProposal(_, after *SplitState) {
 // takesTraffic is judged by each replica, so that a time limit needs no leader.
 // While the store is away, a veto could not be heard.
 func (c *Control) takesTraffic(p *proposalState, now time.Time) bool {
-	return p.Status.Running() && p.Exceeded(now) == "" && !c.degraded()
+	return p.Status.Running() && p.Exceeded(now) == "" && !c.Degraded()
 }
 
 func (c *Control) shapeTrial(s *SplitState, in *routing.Input) {
@@ -271,7 +271,7 @@ func (c *Control) costsMoney(p *proposalState) bool {
 
 // enforceProposals leaves whatever fails to the next tick.
 func (c *Control) enforceProposals(ctx context.Context, now time.Time) {
-	if c.degraded() {
+	if c.Degraded() {
 		return
 	}
 	for _, p := range c.proposalsWhere(func(p *proposalState) bool { return p.Status.Running() }) {

@@ -177,9 +177,7 @@ func (c *Control) compile(s *SplitState, catalog *split.Catalog, previous *servi
 
 func (c *Control) shape(s *SplitState) routing.Input {
 	in := routing.Input{ID: s.ID, Salt: s.Salt, Spec: &s.Spec, Stopped: s.Status == SplitStopped}
-	if s.Spec.MissingReward == split.MissingIsZero {
-		in.Counting.ZeroAfter = s.Spec.FeedbackWindow
-	}
+	in.Counting.ZeroAfter = s.Spec.ZeroAfter()
 	for _, f := range c.features {
 		if f.shape != nil {
 			f.shape(s, &in)
@@ -187,7 +185,7 @@ func (c *Control) shape(s *SplitState) routing.Input {
 	}
 	// Without the store a rollback could not be heard. Only a promoted
 	// candidate, which may be all that is left running, keeps its traffic.
-	if in.Spec.EffectiveStrategy() == split.ByCanary && c.degraded() {
+	if in.Spec.EffectiveStrategy() == split.ByCanary && c.Degraded() {
 		control := in.Spec.Control()
 		if _, stored := c.states.get(s.ID); !stored || in.Shares == nil || in.Shares[control] > 0 {
 			in.Shares, in.Counting.Stage = allTo(control, len(in.Spec.Variants)), ""

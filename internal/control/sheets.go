@@ -15,16 +15,14 @@ type sheetRead struct {
 // readTogether serves the reads of a tick with one call to the store. When
 // that fails, the next tick tries again.
 func (c *Control) readTogether(ctx context.Context, reads []sheetRead) {
-	if len(reads) == 0 || c.degraded() {
+	if len(reads) == 0 || c.Degraded() {
 		return
 	}
 	var keys []tally.Key
 	for _, r := range reads {
 		keys = append(keys, r.keys...)
 	}
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
-	sheets, err := c.ledger.Sheets(ctx, keys...)
+	sheets, err := c.sheets(ctx, keys...)
 	if err != nil {
 		c.log.Debug("the evidence could not be read", "error", err)
 		return

@@ -58,6 +58,16 @@ func (s *SplitState) deployed() bool {
 	return !s.Removed && (s.Status == SplitRunning || s.Status == SplitStopped)
 }
 
+// arms returns the current revision of each variant, in order.
+func (s *SplitState) arms() []split.Arm {
+	arms := make([]split.Arm, len(s.Spec.Variants))
+	for i := range s.Spec.Variants {
+		name := s.Spec.Variants[i].Name
+		arms[i] = split.Arm{Name: name, Revision: s.Revisions[name]}
+	}
+	return arms
+}
+
 // setShares makes the split a weighted one with these weights, by variant.
 func (s *SplitState) setShares(shares []float64) {
 	s.Spec.Strategy = split.Weighted

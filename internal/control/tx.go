@@ -21,7 +21,7 @@ type tx struct {
 	drafts  map[string]draftSet // by table
 	records []store.Write
 	events  []Event
-	err     error // the first record that could not be encoded
+	err     error // of the records that could not be encoded
 }
 
 type draftSet interface {
@@ -41,13 +41,13 @@ func (c *Control) update(ctx context.Context, change func(tx *tx) error) error {
 		if err := c.catchUp(ctx); err != nil {
 			return err
 		}
-		return c.transact(ctx, change, true)
+		return c.transact(ctx, change)
 	})
 }
 
-// transact is update for those who hold the turn. fresh says that memory has
-// just been brought up to date.
-func (c *Control) transact(ctx context.Context, change func(tx *tx) error, fresh bool) error {
+// transact is update for those who hold the turn, and have just brought memory up to date.
+func (c *Control) transact(ctx context.Context, change func(tx *tx) error) error {
+	fresh := true
 	return retryConflicts(ctx, func() error {
 		if !fresh {
 			if err := c.sync(ctx); err != nil {

@@ -23,7 +23,7 @@ func (c *Control) PatchVariant(ctx context.Context, ref, variant string, patch V
 	return c.changeSplit(ctx, ref, func(tx *tx, s *SplitState) error {
 		at := s.Spec.Index(variant)
 		if at < 0 {
-			return notFound("split %q has no variant %q: it has %s", s.Spec.Name, variant, strings.Join(variantNames(&s.Spec), ", "))
+			return notFound("split %q has no variant %q: it has %s", s.Spec.Name, variant, strings.Join(sortedVariants(&s.Spec), ", "))
 		}
 		if patch.Enabled != nil {
 			if err := tx.setEnabled(s, at, *patch.Enabled); err != nil {

@@ -83,10 +83,7 @@ func NewRun(s Setup) (*Run, error) {
 }
 
 func choosePair(s *split.Spec, names []string) ([2]int, error) {
-	var all []string
-	for i := range s.Variants {
-		all = append(all, s.Variants[i].Name)
-	}
+	all := s.VariantNames()
 	pair := [2]int{s.Control(), 1 - s.Control()}
 	switch {
 	case len(all) < 2:

@@ -81,6 +81,3 @@ func isRefusedForm(err error) bool {
 	e, ok := errors.AsType[*statusError](err)
 	return ok && (e.status == http.StatusBadRequest || e.status == http.StatusUnprocessableEntity)
 }
-
-// Spending returns what the judge's calls have cost so far.
-func (j *Judge) Spending() Spending { return j.spending() }

@@ -99,8 +99,8 @@ func TestAnthropicJudgeAnswersThroughATool(t *testing.T) {
 		}
 		fmt.Fprint(w, `{"content":[{"type":"text","text":"Let me see."},{"type":"tool_use","input":{"reasoning":"Good.","score":0.9}}]}`)
 	})
-	if grade, err := j.Grade(t.Context(), "", Exhibit{}); err != nil || grade.Score != 0.9 || j.Spending().Known() != nil {
-		t.Errorf("got %+v, %v, for %+v", grade, err, j.Spending())
+	if grade, err := j.Grade(t.Context(), "", Exhibit{}); err != nil || grade.Score != 0.9 || j.spending().Known() != nil {
+		t.Errorf("got %+v, %v, for %+v", grade, err, j.spending())
 	}
 }
 

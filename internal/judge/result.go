@@ -112,7 +112,7 @@ func (r *Run) conclude(stopped error, took time.Duration) *Comparison {
 	control, variant := r.sides[0].spending(), r.sides[1].spending()
 	total := control.Plus(variant)
 	if r.judge != nil {
-		c.JudgeCostUSD, total = r.judge.Spending().Known(), total.Plus(r.judge.Spending())
+		c.JudgeCostUSD, total = r.judge.spending().Known(), total.Plus(r.judge.spending())
 	}
 	c.ControlCostUSD, c.VariantCostUSD, c.CostUSD, c.UnpricedCalls = control.Known(), variant.Known(), total.Known(), total.Unpriced
 	return c

@@ -127,7 +127,7 @@ func (l *Ledger) journalFeedback(ctx context.Context, call feedbackAppend) error
 	case <-l.running.Done():
 		return fmt.Errorf("%w: the gateway is stopping", store.ErrUnavailable)
 	case <-ctx.Done():
-		return fmt.Errorf("%w: %w", store.ErrUnavailable, ctx.Err())
+		return store.Unavailable(ctx.Err())
 	}
 }
 

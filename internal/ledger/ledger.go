@@ -157,8 +157,6 @@ type Health struct {
 	// the number that found the buffer full.
 	Buffered int64
 	Dropped  uint64
-	// Folding is true on the replica that does the counting.
-	Folding bool
 	// Stored is the bytes that predictions and feedback take, of at most MaxSize.
 	Stored, MaxSize int64
 	// Retention is how long predictions are in fact kept: those before Since are
@@ -172,7 +170,7 @@ type Health struct {
 func (l *Ledger) Health() Health {
 	now, state := time.Now(), l.folder.seen.Load()
 	h := Health{
-		Folding: l.folder.leading.Load(), Stored: state.Bytes, MaxSize: l.maxSize.Load(),
+		Stored: state.Bytes, MaxSize: l.maxSize.Load(),
 		Retention: l.options.Retention, Since: now.Add(-l.options.Retention),
 	}
 	h.Buffered, h.Dropped = l.buffer.load()

@@ -26,7 +26,7 @@ func FuzzTemplate(f *testing.F) {
 			return
 		}
 		values := map[string]json.RawMessage{}
-		for _, name := range TemplateVariables(text) {
+		for _, name := range parsed.names {
 			values[name] = json.RawMessage(value)
 		}
 		variables, _ := json.Marshal(values)

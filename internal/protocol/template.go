@@ -28,15 +28,6 @@ func CheckTemplate(text string) error {
 	return err
 }
 
-// TemplateVariables lists the variables of a template's text, each once.
-func TemplateVariables(text string) []string {
-	t, err := parseTemplate(text)
-	if err != nil {
-		return nil
-	}
-	return slices.Compact(slices.Sorted(slices.Values(t.names)))
-}
-
 // mistyped matches what is nearly a variable: padded with spaces, or never closed.
 var mistyped = regexp.MustCompile(`(?m)(?:^|[^{])(\{(?: +[\pL_][\pL\pN_]* *\}|[\pL_][\pL\pN_]* +\}|[\pL_][\pL\pN_]*\r?$))`)
 

@@ -73,15 +73,18 @@ func (w *world) learn(ctx context.Context) error {
 		if !w.step() {
 			continue
 		}
-		policy := learner.Refresh(source.Read(w.book.Sheets(source.Keys(w.time())...)))
-		in.Shares, in.Best, in.Released = policy.Shares, policy.Best, policy.Failing
-		plan := w.route.Plan
-		if err := w.publish(in); err != nil {
+		if err := w.refresh(in, learner, &source); err != nil {
 			return err
 		}
-		w.route.Plan = plan // an equal one, and the book keeps a page for each
 	}
 	return ctx.Err()
+}
+
+// refresh routes the coming requests by what the bandit has learnt so far.
+func (w *world) refresh(in routing.Input, learner *bandit.Learner, source *tally.Bandit) error {
+	policy := learner.Refresh(source.Read(w.book.Sheets(source.Keys(w.time())...)))
+	in.Shares, in.Best, in.Released = policy.Shares, policy.Best, policy.Failing
+	return w.republish(in)
 }
 
 func (w *world) keepScore() *scorecard {

@@ -142,23 +142,19 @@ func (w *world) startTrial(t *Trial) (steer func() error, err error) {
 	for i := 0; t.WideEntities && i < len(w.people.people); i++ {
 		w.people.people[i].errorFactor = 2 * distuv.Beta{Alpha: 2, Beta: 2, Src: w.random}.Rand()
 	}
-	plan, learner := w.route.Plan, bandit.NewLearner(w.Spec)
+	learner, source := bandit.NewLearner(w.Spec), tally.NewBandit(w.route.Plan)
 	return func() error {
 		for i := range truths {
 			w.Truths[i].ErrorRate = truths[i].ErrorRate + t.Drift*float64(w.now)/float64(w.Duration)
 		}
 		if learns {
-			source := tally.NewBandit(plan)
-			policy := learner.Refresh(source.Read(w.book.Sheets(source.Keys(w.time())...)))
-			in.Shares, in.Best, in.Released = policy.Shares, policy.Best, policy.Failing
-		} else if shares := w.trialShares(t); !slices.Equal(shares, in.Shares) {
-			in.Shares = shares
-		} else {
-			return nil
+			return w.refresh(in, learner, &source)
 		}
-		err := w.publish(in)
-		w.route.Plan = plan // an equal one, and the book keeps a page for each
-		return err
+		if shares := w.trialShares(t); !slices.Equal(shares, in.Shares) {
+			in.Shares = shares
+			return w.republish(in)
+		}
+		return nil
 	}, nil
 }
 

@@ -64,6 +64,16 @@ func (w *world) publish(in routing.Input) (err error) {
 	return err
 }
 
+// republish changes the shares and keeps the plan, since the book has a page for each.
+func (w *world) republish(in routing.Input) error {
+	plan := w.route.Plan
+	if err := w.publish(in); err != nil {
+		return err
+	}
+	w.route.Plan = plan
+	return nil
+}
+
 // step plays one tick, and reports whether anything happened in it.
 func (w *world) step() bool {
 	w.now += w.Tick

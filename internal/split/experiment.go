@@ -148,10 +148,6 @@ func (e *ExperimentSpec) Validate(s *Spec) Problems {
 
 func (e *ExperimentSettings) validateVariants(s *Spec) Problems {
 	var ps Problems
-	var known []string
-	for i := range s.Variants {
-		known = append(known, s.Variants[i].Name)
-	}
 	names := e.Variants()
 	for i, name := range names {
 		path := []string{"control"}
@@ -161,7 +157,7 @@ func (e *ExperimentSettings) validateVariants(s *Spec) Problems {
 		var fault string
 		switch at := s.Index(name); {
 		case at < 0:
-			fault = "is not a variant of this split: " + Hint(name, known)
+			fault = "is not a variant of this split: " + Hint(name, s.VariantNames())
 		case s.Variants[at].Shadow > 0:
 			fault = "is a shadow variant, which gets no live traffic"
 		case i > 0 && name == e.Control:

@@ -94,6 +94,15 @@ func (s *Spec) Index(variant string) int {
 	return -1
 }
 
+// VariantNames lists the variants in order.
+func (s *Spec) VariantNames() []string {
+	names := make([]string, len(s.Variants))
+	for i := range s.Variants {
+		names[i] = s.Variants[i].Name
+	}
+	return names
+}
+
 // EffectiveStrategy is the strategy given, else the one that the other keys imply.
 func (s *Spec) EffectiveStrategy() Strategy {
 	switch {

@@ -45,11 +45,7 @@ func (s *Spec) validateRules() Problems {
 func (s *Spec) checkRuleTarget(variant string) error {
 	i := s.Index(variant)
 	if i < 0 {
-		names := make([]string, len(s.Variants))
-		for j := range s.Variants {
-			names[j] = s.Variants[j].Name
-		}
-		return fmt.Errorf("unknown variant %q: %s", variant, Hint(variant, names))
+		return fmt.Errorf("unknown variant %q: %s", variant, Hint(variant, s.VariantNames()))
 	}
 	if s.Variants[i].Shadow > 0 {
 		return fmt.Errorf("%q is a shadow, which gets no live traffic", variant)
