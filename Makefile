@@ -1,5 +1,5 @@
 # Builds are static. The race detector needs cgo, so tests keep the default.
-BUILD     := CGO_ENABLED=0 go build -trimpath -ldflags='-s -w'
+BUILD     := CGO_ENABLED=0 go build -buildvcs=auto -trimpath -ldflags='-s -w'
 VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # Tests with heavy dependencies of their own live in nested modules.

@@ -3,7 +3,7 @@ const gateway = process.env.GATEWAY_URL ?? "http://127.0.0.1:8080";
 
 /** @param {string} path @param {object} body */
 async function post(path, body) {
-  const headers = { "Content-Type": "application/json", "X-Entity-Id": "ada" };
+  const headers = { "Content-Type": "application/json", "X-Entity-Id": "user-42" };
   const response = await fetch(gateway + path, { method: "POST", headers, body: JSON.stringify(body) });
   if (!response.ok) throw new Error(`${path}: ${response.status} ${await response.text()}`);
   return response;

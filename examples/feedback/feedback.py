@@ -8,7 +8,7 @@ GATEWAY = os.environ.get("GATEWAY_URL", "http://127.0.0.1:8080")
 
 
 def post(path, body):
-    headers = {"Content-Type": "application/json", "X-Entity-Id": "ada"}
+    headers = {"Content-Type": "application/json", "X-Entity-Id": "user-42"}
     return urlopen(Request(GATEWAY + path, json.dumps(body).encode(), headers))
 
 

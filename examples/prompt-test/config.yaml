@@ -3,7 +3,7 @@
 # Is the new prompt better? Set OPENAI_API_KEY, and compare the two offline first:
 #   gateway compare -c config.yaml --split email --scenarios scenarios.jsonl
 # Then serve both. The client sends only the template's values:
-#   curl -i localhost:8080/v1/chat/completions -H 'X-Entity-Id: ada' \
+#   curl -i localhost:8080/v1/chat/completions -H 'X-Entity-Id: user-42' \
 #     -d '{"messages": [], "variables": {"input": "Move the meeting to Friday"}}'
 
 backends:

@@ -14,7 +14,7 @@ func (s *stage) introduce() {
 	s.say(`Turnout demo: a real gateway, with simulated backends and customers. No model is called.
 
   Dashboard  %s
-  Try        curl -i %s/v1/chat/completions -H 'X-Entity-Id: ada' \
+  Try        curl -i %s/v1/chat/completions -H 'X-Entity-Id: user-42' \
                -d '{"messages": [{"role": "user", "content": "How do I return a jacket?"}]}'
 
 In the next minute:`, s.admin, s.traffic)
