@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,8 +12,6 @@ import (
 	"github.com/turnout-gateway/turnout/internal/judge"
 	"github.com/turnout-gateway/turnout/internal/upstream"
 )
-
-const progressEvery = 100 * time.Millisecond
 
 // compareFlags are shared by a comparison run here and one run by a gateway.
 type compareFlags struct {
@@ -116,34 +112,5 @@ func runWithProgress(ctx context.Context, run *judge.Run, bar *progressBar) *jud
 		case <-time.After(progressEvery):
 			bar.show(run.Progress())
 		}
-	}
-}
-
-// progressBar redraws one line in a terminal. To a log it writes a line now and then.
-type progressBar struct {
-	w        io.Writer
-	terminal bool
-	logged   time.Time
-}
-
-func newProgressBar(w io.Writer) *progressBar {
-	return &progressBar{w: w, terminal: isTerminal(w), logged: time.Now()}
-}
-
-func (b *progressBar) show(finished, total int) {
-	const width, logEvery = 30, 5 * time.Second
-	filled := width * finished / max(total, 1)
-	line := fmt.Sprintf("[%s%s] %d/%d scenarios", strings.Repeat("#", filled), strings.Repeat("-", width-filled), finished, total)
-	if b.terminal {
-		fmt.Fprint(b.w, "\r", line)
-	} else if time.Since(b.logged) >= logEvery {
-		b.logged = time.Now()
-		fmt.Fprintln(b.w, line)
-	}
-}
-
-func (b *progressBar) clear() {
-	if b.terminal {
-		fmt.Fprint(b.w, "\r\x1b[K")
 	}
 }

@@ -27,16 +27,6 @@ type Event struct {
 	Announce bool `json:"-"`
 }
 
-// details encodes a value for an event or for evidence. One that JSON cannot
-// hold is left out, since it must not stand in the way of a decision.
-func details[T any](value T) json.RawMessage {
-	data, err := encode(value)
-	if err != nil {
-		return nil
-	}
-	return data
-}
-
 // event adds e to a split's history, filling in who and when. Without a split
 // it is only announced.
 func (tx *tx) event(splitID string, e Event) {

@@ -3,26 +3,11 @@ package control
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/turnout-gateway/turnout/internal/split"
-	"github.com/turnout-gateway/turnout/internal/store"
 	"github.com/turnout-gateway/turnout/internal/tally"
 )
-
-// sheets reads the fleet's counters, and fails at once while the store is known to be away.
-func (c *Control) sheets(ctx context.Context, keys ...tally.Key) ([]*tally.Sheet, error) {
-	if len(keys) == 0 {
-		return nil, nil
-	}
-	if c.Degraded() {
-		return nil, fmt.Errorf("read the counters: %w", store.ErrUnavailable)
-	}
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
-	return c.ledger.Sheets(ctx, keys...)
-}
 
 // arms returns the current revision of each variant that a split routes to.
 func (c *Control) arms(s *SplitState) []split.Arm {

@@ -2,7 +2,9 @@ package control
 
 import (
 	"context"
+	"fmt"
 
+	"github.com/turnout-gateway/turnout/internal/store"
 	"github.com/turnout-gateway/turnout/internal/tally"
 )
 
@@ -31,4 +33,17 @@ func (c *Control) readTogether(ctx context.Context, reads []sheetRead) {
 		r.use(sheets[:len(r.keys)])
 		sheets = sheets[len(r.keys):]
 	}
+}
+
+// sheets reads the fleet's counters, and fails at once while the store is known to be away.
+func (c *Control) sheets(ctx context.Context, keys ...tally.Key) ([]*tally.Sheet, error) {
+	if len(keys) == 0 {
+		return nil, nil
+	}
+	if c.Degraded() {
+		return nil, fmt.Errorf("read the counters: %w", store.ErrUnavailable)
+	}
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	return c.ledger.Sheets(ctx, keys...)
 }

@@ -202,12 +202,3 @@ func (l *Ledger) admit(id sealedID, since time.Time) (ticket, error) {
 	}
 	return t, err
 }
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return store.Unavailable(ctx.Err())
-	}
-}

@@ -179,3 +179,12 @@ func (l *Ledger) Health() Health {
 	}
 	return h
 }
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return store.Unavailable(ctx.Err())
+	}
+}

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"bytes"
+	"encoding/json"
 
 	"github.com/tidwall/gjson"
 )
@@ -241,6 +242,15 @@ func Text(raw []byte) []byte {
 		return inside(raw)
 	}
 	return []byte(gjson.ParseBytes(raw).Str)
+}
+
+// Quote returns text as a JSON string, escaping no more than JSON requires.
+func Quote(text string) []byte {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(text) // a string always encodes
+	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
 }
 
 // index is bytes.Index led by needle[pivot], which the caller knows to be its

@@ -1,8 +1,6 @@
 package protocol
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
@@ -87,13 +85,4 @@ func (t *template) render(dst, variables []byte) []byte {
 		dst = append(append(dst, t.texts[i]...), inside(value)...)
 	}
 	return append(append(dst, t.texts[len(t.names)]...), '"')
-}
-
-// Quote returns text as a JSON string, escaping no more than JSON requires.
-func Quote(text string) []byte {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // a string always encodes
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
 }

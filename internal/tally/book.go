@@ -109,6 +109,16 @@ func (b *Book) Drain() map[Key]*Sheet {
 	return sheets
 }
 
+// Sheets returns the canary, bandit or experiment sheets counted since the last
+// drain, for a simulation that needs no store. They change as the book does.
+func (b *Book) Sheets(keys ...Key) []*Sheet {
+	sheets := make([]*Sheet, len(keys))
+	for i, key := range keys {
+		sheets[i] = b.sheet(key)
+	}
+	return sheets
+}
+
 // sheet returns the delta of a sheet. It and its rows are valid until the next drain.
 func (b *Book) sheet(key Key) *Sheet {
 	s := b.sheets[key]

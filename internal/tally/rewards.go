@@ -42,21 +42,3 @@ func (r *rewardSheets) of(p *split.Prediction) []*Sheet {
 	}
 	return sheets
 }
-
-// Sheets returns the canary, bandit or experiment sheets counted since the last
-// drain, for a simulation that needs no store. They change as the book does.
-func (b *Book) Sheets(keys ...Key) []*Sheet {
-	sheets := make([]*Sheet, len(keys))
-	for i, key := range keys {
-		sheets[i] = b.sheet(key)
-	}
-	return sheets
-}
-
-// copyTo fills into with the sums from index i on.
-func (r *Row) copyTo(into []float64, i int) {
-	clear(into)
-	if low, high := max(i, r.from), min(i+len(into), r.from+len(r.cells)); low < high {
-		copy(into[low-i:], r.cells[low-r.from:high-r.from])
-	}
-}

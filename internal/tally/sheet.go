@@ -146,3 +146,11 @@ func (r *Row) trimmed() (from int, cells []float64) {
 	}
 	return from, cells
 }
+
+// copyTo fills into with the sums from index i on.
+func (r *Row) copyTo(into []float64, i int) {
+	clear(into)
+	if low, high := max(i, r.from), min(i+len(into), r.from+len(r.cells)); low < high {
+		copy(into[low-i:], r.cells[low-r.from:high-r.from])
+	}
+}

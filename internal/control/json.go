@@ -1,0 +1,40 @@
+package control
+
+import (
+	"bytes"
+	"encoding/json"
+)
+
+// encode is json.Marshal without HTML escapes, which would alter users' raw JSON.
+func encode[T any](value T) ([]byte, error) {
+	var buffer bytes.Buffer
+	encoder := json.NewEncoder(&buffer)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return bytes.TrimSpace(buffer.Bytes()), err
+}
+
+// sameJSON reports whether two values are stored alike.
+func sameJSON[T any](a, b T) bool {
+	first, errA := encode(a)
+	second, errB := encode(b)
+	return errA == nil && errB == nil && bytes.Equal(first, second)
+}
+
+// clone returns a deep copy of a value that came from JSON.
+func clone[T any](value *T) *T {
+	data, _ := encode(value)
+	copied := new(T)
+	_ = json.Unmarshal(data, copied)
+	return copied
+}
+
+// details encodes a value for an event or for evidence. One that JSON cannot
+// hold is left out, since it must not stand in the way of a decision.
+func details[T any](value T) json.RawMessage {
+	data, err := encode(value)
+	if err != nil {
+		return nil
+	}
+	return data
+}
