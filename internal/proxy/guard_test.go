@@ -124,6 +124,34 @@ func TestWebPagesCannotDriveThePort(t *testing.T) {
 	}
 }
 
+func TestAnAllowedPageCanCallAndReadTheAnswer(t *testing.T) {
+	t.Parallel()
+	const page, allowOrigin = "https://app.test", "Access-Control-Allow-Origin"
+	r := start(t, `"AllowedOrigins": [%q], "ClientKeys": ["key"], "backends": {"b": {"url": %q}},
+		"splits": [{"name": "s", "sticky": true, "variants": [{"name": "v", "backend": "b"}]}]`,
+		page, serve(t, func(w http.ResponseWriter, _ *http.Request) { w.Header().Set(allowOrigin, "*") }))
+	preflight := func(path, origin string) answer {
+		return r.do(r.request(http.MethodOptions, path, "", "Origin", origin,
+			"Access-Control-Request-Method", "POST", "Access-Control-Request-Headers", "x-api-key,x-entity-id"))
+	}
+	for _, path := range []string{"/", "/_gateway/feedback"} {
+		h := preflight(path, page).want(t, http.StatusNoContent, "").header
+		if h.Get(allowOrigin) != page || h.Get("Access-Control-Allow-Methods") != "POST" || h.Get("Access-Control-Allow-Headers") != "x-api-key,x-entity-id" {
+			t.Errorf("the preflight of %s got %v", path, h)
+		}
+		if h := preflight(path, "https://other.test").want(t, http.StatusUnauthorized, "").header; h.Get(allowOrigin) != "" {
+			t.Errorf("another page's preflight of %s got %v", path, h)
+		}
+		for key, status := range map[string]int{"key": http.StatusOK, "wrong": http.StatusUnauthorized} {
+			h := r.post(path, "{}", "Origin", page, "X-Api-Key", key, "X-Entity-Id", "u").want(t, status, "").header
+			if strings.Join(h.Values(allowOrigin), ",") != page || h.Get("Access-Control-Expose-Headers") != "*" || h.Get("Vary") != "Origin" {
+				t.Errorf("%s with the key %q got %v", path, key, h)
+			}
+		}
+	}
+	r.recorded(1)
+}
+
 func TestOwnPrefixIsNeverForwarded(t *testing.T) {
 	t.Parallel()
 	r := plain(t, serve(t, mirror))

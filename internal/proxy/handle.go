@@ -15,8 +15,8 @@ const ownPrefix = "/_gateway/"
 // handle takes a request up to its answer's head. The body is relayed after it
 // returns, and whichever step comes last finishes the exchange.
 func (p *Proxy) handle(ctx *fasthttp.RequestCtx) {
-	c := clientOf(ctx.Conn())
-	x := p.acquire(p.current.Load(), &ctx.Response.Header, &c.canceller)
+	c, t := clientOf(ctx.Conn()), p.current.Load()
+	x := p.acquire(t, &ctx.Response.Header, &c.canceller)
 	x.client = c
 	defer p.survive(ctx)
 
@@ -26,6 +26,8 @@ func (p *Proxy) handle(ctx *fasthttp.RequestCtx) {
 		x.fail(ctx, err)
 		ctx.SetConnectionClose() // its body may be unread
 		c.linger = true
+	case x.isPreflight():
+		x.answerPreflight(ctx)
 	case bytes.HasPrefix(x.in.Path, []byte(ownPrefix)):
 		x.serveOwn(ctx)
 	default:
@@ -36,6 +38,7 @@ func (p *Proxy) handle(ctx *fasthttp.RequestCtx) {
 			x.respond(ctx)
 		}
 	}
+	t.showToPage(ctx)
 	if p.clients.draining.Load() {
 		ctx.SetConnectionClose()
 	}

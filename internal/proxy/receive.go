@@ -3,8 +3,6 @@ package proxy
 import (
 	"bytes"
 	"crypto/sha256"
-	"slices"
-	"strings"
 
 	"github.com/valyala/fasthttp"
 )
@@ -25,9 +23,10 @@ func (x *exchange) receive(ctx *fasthttp.RequestCtx) error {
 		return errTarget
 	}
 	hasBody, err := x.collectHeaders(header)
-	if err == nil {
-		err = x.admit()
+	if err != nil || x.isPreflight() {
+		return err
 	}
+	err = x.admit()
 	if err == nil && (hasBody || header.IsPost() || header.IsPut() || header.IsPatch()) {
 		err = x.readBody(ctx)
 	}
@@ -84,9 +83,7 @@ func (x *exchange) admit() error {
 		return nil
 	}
 	_, originHost, _ := bytes.Cut(origin, []byte("://"))
-	if (bytes.EqualFold(originHost, x.in.Host) && t.hosts.Allow(x.in.Host)) || slices.ContainsFunc(t.AllowedOrigins, func(allowed string) bool {
-		return allowed == "*" || strings.EqualFold(strings.TrimSuffix(allowed, "/"), string(origin))
-	}) {
+	if (bytes.EqualFold(originHost, x.in.Host) && t.hosts.Allow(x.in.Host)) || t.allows(origin) {
 		return nil
 	}
 	return errOrigin
