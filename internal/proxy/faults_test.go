@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"runtime"
 	"strings"
 	"sync"
@@ -289,6 +290,36 @@ func TestStalledBackendIsShedAndSparesOthers(t *testing.T) {
 	close(release)
 	waiting.Wait()
 	r.post("/slow", "").want(t, 200, "")
+}
+
+// Neither answer fills a buffer in the test's time, so no write to the client fails.
+func TestLeavingClientCancelsAnAnswerThatTrickles(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ head, drop string }{
+		"with a length":   {"HTTP/1.1 200 OK\r\nContent-Length: 999999\r\n\r\n", " "},
+		"within an event": {chunkedHead + chunk(token), chunk(" ")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			ended := make(chan error)
+			r := llm(t, script(t, func(w wire) {
+				w.request()
+				_, err := io.WriteString(w, c.head)
+				for ; err == nil; time.Sleep(20 * time.Millisecond) {
+					_, err = io.WriteString(w, c.drop)
+				}
+				ended <- err
+			}), "")
+			const body = `{"stream": true, "messages": []}` // its usage is hidden, so events are held until whole
+			client := r.dial(fmt.Sprintf("POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", chatPath, len(body), body))
+			client.await(t, "\r\n\r\n")
+			_ = client.Close()
+			if err := <-ended; os.IsTimeout(err) {
+				t.Fatal("the backend's call stayed open")
+			}
+			r.wantOutcome(split.Cancelled, 0)
+		})
+	}
 }
 
 func TestShutdownLetsAnswersFinish(t *testing.T) {

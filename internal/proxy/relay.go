@@ -19,14 +19,16 @@ var errUnfinished = errors.New("the stream lacks its ending")
 // WriteTo relays the answer's body piece by piece. After an error, the client's
 // connection must be broken rather than ended.
 func (x *exchange) WriteTo(w io.Writer) (written int64, err error) {
+	flushed := x.call.Length() < 0 || x.reader.Streaming()
 	for !x.ended {
 		var piece []byte
 		var last bool
 		piece, last, err = x.call.Next()
-		if x.client != nil {
+		piece = x.reader.Feed(piece, last)
+		// A write that reaches the socket finds a client that left, so the sweep need not look.
+		if x.client != nil && flushed && len(piece) > 0 {
 			x.client.beats.Add(1)
 		}
-		piece = x.reader.Feed(piece, last)
 		if x.record.FirstToken == 0 && x.reader.SawToken() {
 			x.record.FirstToken = x.elapsed()
 		}
