@@ -192,6 +192,16 @@ splits: [{name: s, variants: [{name: o, backend: o}, {name: a, backend: a}]}]`)
 	}
 }
 
+func TestOnePriceCoversTheJudgeAndShadows(t *testing.T) {
+	mustParse(t, `
+backends: {b: {url: "http://127.0.0.1:1", protocol: openai, prices: {"*": {input: 0, output: 0}}}}
+judge: {backend: b, model: large}
+splits:
+  - name: s
+    variants: [{name: live, backend: b}, {name: copy, backend: b, model: small, shadow: 0.1}]
+`)
+}
+
 func TestEveryTruncationLoadsOrIsExplained(t *testing.T) {
 	for n := range len(clean) {
 		_, err := parse(clean[:n])

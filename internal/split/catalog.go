@@ -78,6 +78,9 @@ const (
 	DefaultIdleTimeout      = 5 * time.Minute
 )
 
+// AnyModel names the price of the models that have none of their own.
+const AnyModel = "*"
+
 // Price is in USD per million tokens.
 type Price struct {
 	Input           float64  `json:"input"`

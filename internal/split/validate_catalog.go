@@ -77,7 +77,8 @@ func (c *Catalog) checkTemplate(ref string) error {
 // checkPrice refuses calls that a budget could not count. With no model, the client names one.
 func (c *Catalog) checkPrice(backend, model string) error {
 	prices := c.Backends[backend].Prices
-	if _, priced := prices[model]; priced || model == "" && len(prices) > 0 {
+	_, general := prices[AnyModel]
+	if _, priced := prices[model]; priced || general || model == "" && len(prices) > 0 {
 		return nil
 	}
 	if model == "" {

@@ -112,12 +112,12 @@ func (b *Backend) Calls() int64 { return b.pool.calls.Load() }
 // Hold adds to the bytes that callers keep in memory for this backend, and returns their sum.
 func (b *Backend) Hold(bytes int64) int64 { return b.pool.held.Add(bytes) }
 
-// Price returns the price of a model, else the one named "*".
+// Price returns the price of a model, else that of any model.
 func (b *Backend) Price(model []byte) (split.Price, bool) {
 	if price, ok := b.Spec.Prices[string(model)]; ok {
 		return price, true
 	}
-	price, ok := b.Spec.Prices["*"]
+	price, ok := b.Spec.Prices[split.AnyModel]
 	return price, ok
 }
 
