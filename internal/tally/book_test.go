@@ -114,6 +114,14 @@ func TestNobodyIsBestInATie(t *testing.T) {
 	wantJSON(t, ReadTotals(totalsOf(b), twoArms), map[string]string{"best": `{"latency":"b"}`, "variants.b.latency_ms.mean": "1.239"})
 }
 
+func TestTheOnlyKnownMeanIsNotTheBest(t *testing.T) {
+	t.Parallel()
+	b := NewBook()
+	b.Finish(answered(0, func(p *split.Prediction) { p.Cost, p.CostKnown = 0.5, true }))
+	b.Finish(answered(1, func(p *split.Prediction) { p.Cost, p.CostKnown = 0, false }))
+	wantJSON(t, ReadTotals(totalsOf(b), twoArms), map[string]string{"best": "{}", "variants.a.cost_usd": "0.5"})
+}
+
 func TestRevisionsAreNotPooled(t *testing.T) {
 	t.Parallel()
 	revised := &split.Plan{SplitID: "s", Arms: []split.Arm{twoArms[0], {Name: "b", Revision: "2"}}}

@@ -87,23 +87,33 @@ func countedArms(s *Sheet) []split.Arm {
 	return arms
 }
 
-// best names nobody in a tie. One that never succeeded is not fast or cheap.
+// best names nobody in a tie, or when no rival's mean is known. One that never
+// succeeded is not fast or cheap.
 func best(variants map[string]Metrics, arms []split.Arm) map[split.Metric]string {
 	names := map[split.Metric]string{}
 	for _, metric := range split.Metrics {
 		var top *float64
+		var known, unknown int
 		for _, arm := range arms {
 			m := variants[arm.Name]
 			mean := m.Mean(metric)
-			if mean == nil || m.Successes == 0 {
+			if m.Successes == 0 {
 				continue
 			}
+			if mean == nil {
+				unknown++
+				continue
+			}
+			known++
 			switch {
 			case top != nil && *mean == *top:
 				delete(names, metric)
 			case top == nil || (*mean < *top) == metric.LowerIsBetter():
 				top, names[metric] = mean, arm.Name
 			}
+		}
+		if known == 1 && unknown > 0 {
+			delete(names, metric)
 		}
 	}
 	return names
