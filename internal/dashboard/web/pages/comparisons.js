@@ -23,7 +23,7 @@ export function list() {
   const [{ items: [latest] }, results] = together(
     /** @returns {Page<ComparisonJob>} */ () => need('comparisons?limit=1'),
     () => pagedList('comparisons', [], jobList,
-      empty('A comparison runs the same scenarios through two variants, and scores their answers before any user sees one.', 'gateway compare --help')),
+      empty('A comparison runs the same scenarios through two variants, and scores their answers before any user sees one.', 'gateway comparisons create --help')),
   );
   return [
     lead({ text: latest ? comparisonFinding(latest).text : 'No comparison has been run yet.' }, latest && `That is the latest comparison, on ${latest.split}.`),
