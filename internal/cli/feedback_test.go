@@ -51,6 +51,14 @@ splits: [{name: digits, prediction: "body:y", variants: [{name: only, backend: m
 	if saved, err := os.ReadFile(path); err != nil || !strings.Contains(string(saved), ",'=x,") {
 		t.Errorf("the export is %s: %v", saved, err)
 	}
+	link := path + ".link"
+	if err := os.Symlink(path, link); err != nil {
+		t.Fatal(err)
+	}
+	run("predictions export digits --format jsonl -o "+link, "", 0, "")
+	if saved, err := os.ReadFile(path); err != nil || !strings.Contains(string(saved), `"label":"=x"`) {
+		t.Errorf("behind the link is %s: %v", saved, err)
+	}
 	run("feedback import "+path, "", 0, "2 stored, 0 refused")
 
 	// Text that looks like a number comes back from a spreadsheet as that text.

@@ -54,6 +54,14 @@ func saveExport(cmd *cobra.Command, path string, export io.Reader) error {
 	if path == "" || path == "-" {
 		return copyToOutput(cmd.OutOrStdout(), export)
 	}
+	// A rename would replace a link, a pipe or a device such as /dev/stdout.
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+		if err != nil {
+			return err
+		}
+		return errors.Join(copyToOutput(file, export), file.Close())
+	}
 	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*.part")
 	if err != nil {
 		return err

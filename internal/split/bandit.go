@@ -105,7 +105,7 @@ func (s *Spec) validateBandit() Problems {
 		refuse(fmt.Sprintf("%d are too many: the limit is %d", n, MaxContextFeatures), "context_features")
 	}
 	for i, source := range b.ContextFeatures {
-		if _, _, err := source.Parse(); err != nil {
+		if err := source.Check(); err != nil {
 			refuse(err.Error(), "context_features", strconv.Itoa(i))
 		} else if slices.Index(b.ContextFeatures, source) < i {
 			refuse(fmt.Sprintf("%q is listed twice", source), "context_features", strconv.Itoa(i))
