@@ -70,7 +70,7 @@ func TestTheDemoRunsOnTakenPortsAndLeavesNothing(t *testing.T) {
 		}
 	}()
 
-	printed := out.await(t, `(?s)Dashboard +(\S+).*curl -i (\S+) -H 'X-Entity-Id: (\w+)'.* -d '([^']+)'`)
+	printed := out.await(t, `(?s)Dashboard +(\S+).*curl -i (\S+) -H 'X-Entity-Id: ([\w-]+)'.* -d '([^']+)'`)
 	s := newStage("", printed[1], nil)
 	defer s.client.CloseIdleConnections()
 	r, err := s.call(ctx, http.MethodPost, printed[2], printed[3], []byte(printed[4]))
