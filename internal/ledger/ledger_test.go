@@ -342,3 +342,21 @@ func TestRequestPathDoesNotAllocate(t *testing.T) {
 		t.Errorf("%v allocations", allocations)
 	}
 }
+
+func TestEndedStagesLeaveMemory(t *testing.T) {
+	t.Parallel()
+	l, sheets := openLedger(t, openStore(t), Options{}), newSheetSet()
+	for stage := range 20 {
+		p := plain(planOf("s"))
+		p.Plan.Stage = fmt.Sprint("run-", stage)
+		sheets.book.Finish(p)
+	}
+	must(sheets.writes(t.Context(), l))
+	if len(sheets.held) <= 20 {
+		t.Fatalf("only %d sheets were counted", len(sheets.held))
+	}
+	sheets.forgetIdle(time.Now().Add(5 * time.Minute))
+	if _, kept := sheets.held[tally.TotalsKey("s")]; !kept || len(sheets.held) > 3 {
+		t.Errorf("%d sheets are still held, with the totals: %t", len(sheets.held), kept)
+	}
+}

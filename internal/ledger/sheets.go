@@ -12,7 +12,7 @@ import (
 // How long the folder keeps a sheet in memory after its last change. It saves
 // reading the sheet again, and is what an emptied store gets back.
 const (
-	holdSlots  = 10 * time.Minute
+	holdSlots  = 2 * time.Minute
 	holdTotals = 7 * 24 * time.Hour
 )
 
@@ -98,7 +98,7 @@ func (s *sheetSet) writes(ctx context.Context, l *Ledger) ([]store.Write, error)
 	now := time.Now()
 	for key, delta := range s.deltas {
 		held := heldSheet{s.held[key].Sheet, now.Add(holdTotals)}
-		if _, isSlot := key.Expires(); isSlot {
+		if key.Passing() {
 			held.until = now.Add(holdSlots)
 		}
 		held.Add(delta)

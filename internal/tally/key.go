@@ -33,5 +33,11 @@ func (k Key) Expires() (time.Time, bool) {
 	return time.Unix(seconds, 0), err == nil
 }
 
+// Passing reports whether the sheet counts one time slot or one canary stage,
+// so that others keep taking its place.
+func (k Key) Passing() bool {
+	return strings.HasPrefix(string(k), expiryMark) || strings.HasPrefix(string(k), stageMark)
+}
+
 // Expired returns the range of keys, without its end, that expired before now.
 func Expired(now time.Time) (from, to Key) { return expiryMark, expiring("", now) }

@@ -32,7 +32,9 @@ const (
 	stageRewardSquares
 )
 
-func stageKey(plan *split.Plan) Key { return Key("stage/" + plan.SplitID + "/" + plan.Stage) }
+const stageMark = "stage/"
+
+func stageKey(plan *split.Plan) Key { return Key(stageMark + plan.SplitID + "/" + plan.Stage) }
 
 func stageWindow(plan *split.Plan) window {
 	if plan.ZeroAfter > 0 {
