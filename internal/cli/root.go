@@ -49,9 +49,15 @@ func adminCommands() []*cobra.Command {
 // Run runs the command that args name, and returns the exit status. The first
 // SIGINT or SIGTERM ends the command's context, and a second one the process.
 func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	signalled, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	context.AfterFunc(ctx, stop)
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	// In this order, or a second signal just after the command's notice would be swallowed.
+	context.AfterFunc(signalled, func() {
+		stop()
+		cancel()
+	})
 
 	root := rootCommand()
 	root.SetArgs(args)
