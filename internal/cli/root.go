@@ -51,12 +51,12 @@ func adminCommands() []*cobra.Command {
 func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	signalled, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(context.Background())
+	defer cancel(nil)
 	// In this order, or a second signal just after the command's notice would be swallowed.
 	context.AfterFunc(signalled, func() {
 		stop()
-		cancel()
+		cancel(context.Cause(signalled))
 	})
 
 	root := rootCommand()
