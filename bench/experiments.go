@@ -6,9 +6,10 @@ import (
 	"strconv"
 	"time"
 
+	"gonum.org/v1/gonum/stat/distuv"
+
 	"github.com/turnout-gateway/turnout/internal/simulate"
 	"github.com/turnout-gateway/turnout/internal/split"
-	"github.com/turnout-gateway/turnout/internal/stats"
 )
 
 func init() {
@@ -117,6 +118,12 @@ func experimentsFalseWinners(b *bench) error {
 	return nil
 }
 
+// experimentsOneLook is the sample per arm with which one look at 5% tells two rates apart four times in five.
+func experimentsOneLook(p1, p0 float64) float64 {
+	z := distuv.UnitNormal.Quantile(0.975) + distuv.UnitNormal.Quantile(0.8)
+	return math.Ceil(z * z * (p1*(1-p1) + p0*(1-p0)) / ((p1 - p0) * (p1 - p0)))
+}
+
 func experimentsPower(b *bench) error {
 	if !b.wants("power") {
 		return nil
@@ -132,7 +139,7 @@ func experimentsPower(b *bench) error {
 		if report.FourInFive == nil {
 			return fmt.Errorf("a rate of %g was found in under 80%% of the runs", rate)
 		}
-		fixed := math.Ceil(stats.FixedSample(rate-0.5, rate*(1-rate), 0.25, 0.05, 0.8))
+		fixed := experimentsOneLook(rate, 0.5)
 		rows = append(rows, []string{
 			fmt.Sprint(rate), strconv.Itoa(report.Runs), figure(fixed), figure(report.Half.Sample), figure(report.FourInFive.Sample),
 			figure(report.FourInFive.Sample/fixed) + "x", experimentsPercent(report.Winners["a"]),

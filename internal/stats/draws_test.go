@@ -26,7 +26,4 @@ func TestOneLookAtTwoProportions(t *testing.T) {
 	if z, p := stats.TwoProportions(0.6, 200, 0.5, 200); math.Abs(z-2.0101) > 1e-4 || math.Abs(p-0.0444) > 1e-4 {
 		t.Errorf("z = %g and p = %g, want 2.0101 and 0.0444", z, p)
 	}
-	if n := stats.FixedSample(0.05, 0.55*0.45, 0.25, 0.05, 0.8); math.Ceil(n) != 1562 {
-		t.Errorf("the sample is %g, want 1562", n)
-	}
 }

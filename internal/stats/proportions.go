@@ -14,10 +14,3 @@ func TwoProportions(p1, n1, p0, n0 float64) (z, pValue float64) {
 	z = (p1 - p0) / math.Sqrt(pooled*(1-pooled)*(1/n1+1/n0))
 	return z, 2 * distuv.UnitNormal.CDF(-math.Abs(z))
 }
-
-// FixedSample is the sample per arm with which one look has the given power to
-// find a difference between two arms, whose variances are given.
-func FixedSample(difference, variance1, variance0, alpha, power float64) float64 {
-	z := distuv.UnitNormal.Quantile(1-alpha/2) + distuv.UnitNormal.Quantile(power)
-	return z * z * (variance1 + variance0) / (difference * difference)
-}
