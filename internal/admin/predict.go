@@ -8,12 +8,9 @@ import (
 	"github.com/turnout-gateway/turnout/internal/control"
 )
 
-// maxPredictBody is the traffic port's default limit.
-const maxPredictBody = 64 << 20
-
 func (s *Server) addPredict() {
 	handle(s, operation{
-		ID: "predict", Method: http.MethodPost, Path: "/splits/{split}/predict", MaxBody: maxPredictBody,
+		ID: "predict", Method: http.MethodPost, Path: "/splits/{split}/predict", MaxBody: config.DefaultMaxBody,
 		Summary: "Send a request through a split",
 	}, func(ctx context.Context, in *struct {
 		SplitPath

@@ -16,11 +16,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/turnout-gateway/turnout/internal/config"
 	"github.com/turnout-gateway/turnout/internal/split"
 )
 
 func addClientFlags(flags *pflag.FlagSet) {
-	flags.String("admin", "", "URL of the admin port ($GATEWAY_ADMIN, default http://127.0.0.1:9090); a token goes in $GATEWAY_TOKEN")
+	flags.String("admin", "", "URL of the admin port ($GATEWAY_ADMIN, default http://"+config.DefaultAdminListen+"); a token goes in $GATEWAY_TOKEN")
 	flags.Bool("json", false, "print the API's JSON instead of a table")
 }
 
@@ -32,7 +33,7 @@ type client struct {
 
 func newClient(cmd *cobra.Command) (*client, error) {
 	flag, _ := cmd.Flags().GetString("admin")
-	base := strings.TrimSpace(cmp.Or(flag, os.Getenv("GATEWAY_ADMIN"), "http://127.0.0.1:9090"))
+	base := strings.TrimSpace(cmp.Or(flag, os.Getenv("GATEWAY_ADMIN"), config.DefaultAdminListen))
 	if !strings.Contains(base, "://") {
 		base = "http://" + base
 	}

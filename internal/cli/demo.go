@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/turnout-gateway/turnout/internal/config"
 	"github.com/turnout-gateway/turnout/internal/demo"
 )
 
@@ -23,7 +24,7 @@ what it decides. It needs no key, file or server, and removes its data when it e
 			return demo.Run(cmd.Context(), o)
 		},
 	}
-	cmd.Flags().StringVar(&o.Listen, "listen", "127.0.0.1:8080", "the traffic port; a free one is used if it is taken")
-	cmd.Flags().StringVar(&o.AdminListen, "admin-listen", "127.0.0.1:9090", "the admin port, likewise")
+	cmd.Flags().StringVar(&o.Listen, "listen", config.DefaultListen, "the traffic port; a free one is used if it is taken")
+	cmd.Flags().StringVar(&o.AdminListen, "admin-listen", config.DefaultAdminListen, "the admin port, likewise")
 	return cmd
 }

@@ -118,14 +118,15 @@ type experimentFlags struct {
 }
 
 func (f *experimentFlags) add(flags *pflag.FlagSet) {
+	defaults := new(split.ExperimentSpec).Settings(new(split.Spec))
 	flags.StringVar(&f.control, "control", "", "the variant to compare with (default: the split's control)")
 	flags.StringSliceVar(&f.treatments, "treatments", nil, "the variants to test (default: every other live one)")
-	flags.StringVar(&f.metric, "primary-metric", "success_rate", "success_rate, accuracy, reward, latency, tokens or cost")
-	flags.Float64Var(&f.confidence, "confidence-level", 0.95, "one less the chance of a false winner")
-	flags.Float64Var(&f.effect, "minimum-detectable-effect", 0.05, "the least lead that makes a winner, as a share of the control's mean")
-	flags.IntVar(&f.minSample, "min-sample-per-variant", 100, "the observations that a winner needs")
+	flags.StringVar(&f.metric, "primary-metric", string(defaults.PrimaryMetric), "success_rate, accuracy, reward, latency, tokens or cost")
+	flags.Float64Var(&f.confidence, "confidence-level", defaults.ConfidenceLevel, "one less the chance of a false winner")
+	flags.Float64Var(&f.effect, "minimum-detectable-effect", defaults.MinimumDetectableEffect, "the least lead that makes a winner, as a share of the control's mean")
+	flags.IntVar(&f.minSample, "min-sample-per-variant", defaults.MinSamplePerVariant, "the observations that a winner needs")
 	flags.IntVar(&f.maxSample, "max-sample-per-variant", 0, "conclude when every variant has this many (default: no limit)")
-	flags.Float64Var(&f.days, "max-duration-days", split.MaxExperimentDays, "conclude after this long")
+	flags.Float64Var(&f.days, "max-duration-days", defaults.MaxDurationDays, "conclude after this long")
 }
 
 // over returns spec with the settings that were given as flags.

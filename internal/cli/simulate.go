@@ -40,7 +40,7 @@ func simulateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		scenario.Catalog, scenario.Tick = file.Catalog(), file.Tick.Or(time.Second)
+		scenario.Catalog, scenario.Tick = file.Catalog(), time.Duration(file.Tick)
 		warnOf(newPrinter(cmd), spec)
 		if trial.apply(spec) {
 			return trial.simulate(cmd, scenario)

@@ -32,7 +32,7 @@ func (l *loader) check(f *File) split.Problems {
 		ps.Check(err, "webhooks", strconv.Itoa(i), "url")
 	}
 	ps.Nest(l.checkSplits(f.Splits, catalog), "splits")
-	ps.Nest(f.checkAmounts())
+	ps.Nest(l.checkAmounts(f))
 	ps.Nest(f.Store.check(), "store")
 	if !l.offline {
 		ps.Nest(l.checkPorts(f))
@@ -84,7 +84,7 @@ func (l *loader) checkAuthority(path string) error {
 	return err
 }
 
-func (f *File) checkAmounts() split.Problems {
+func (l *loader) checkAmounts(f *File) split.Problems {
 	var ps split.Problems
 	require := func(ok bool, message string, path ...string) {
 		if !ok {
@@ -94,7 +94,7 @@ func (f *File) checkAmounts() split.Problems {
 	require(f.Tick >= split.Duration(time.Millisecond) && f.Tick <= split.Duration(time.Hour), "must be from 1ms to 1h", "tick")
 	require(f.Limits.MaxBody > 0, "must be above 0", "limits", "max_body")
 	require(f.Limits.MaxHeld >= f.Limits.MaxBody, "must be at least max_body", "limits", "max_held")
-	require(f.Store.Retention > 0, "must be above 0", "store", "retention")
+	require(f.Store.Retention > 0 || !l.given("store", "retention"), "must be above 0", "store", "retention")
 	require(f.Budgets.DailyUSD >= 0, "must not be negative", "budgets", "daily_usd")
 	require(f.Budgets.ProposalUSD >= 0, "must not be negative", "budgets", "proposal_usd")
 	require(f.Budgets.ProposalDuration > 0, "must be above 0", "budgets", "proposal_duration")

@@ -43,12 +43,8 @@ func (l *loader) complete(f *File) {
 			*address = "127.0.0.1:" + *address
 		}
 	}
-	if f.Store.Redis != "" {
-		f.Store.MaxSize = cmp.Or(f.Store.MaxSize, 1e9)
-	}
-	f.Store.MaxSize = cmp.Or(f.Store.MaxSize, 20e9)
 	if f.Limits.MaxHeld == 0 {
-		f.Limits.MaxHeld = max(1<<30, f.Limits.MaxBody)
+		f.Limits.MaxHeld = max(DefaultMaxHeld, f.Limits.MaxBody)
 	}
 	for i := range f.Admin.Tokens {
 		t := &f.Admin.Tokens[i]

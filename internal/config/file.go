@@ -7,6 +7,14 @@ import (
 	"github.com/turnout-gateway/turnout/internal/split"
 )
 
+// The defaults that other packages also go by.
+const (
+	DefaultListen      = "127.0.0.1:8080"
+	DefaultAdminListen = "127.0.0.1:9090"
+	DefaultMaxBody     = 64 << 20
+	DefaultMaxHeld     = 1 << 30
+)
+
 // File is a checked configuration, with variables expanded, defaults filled
 // in, paths made absolute and template files read. The json tags are its keys.
 type File struct {
@@ -77,6 +85,7 @@ type Token struct {
 }
 
 // Store says where state is kept. Redis, when given, is used instead of Path.
+// Retention and MaxSize are 0 unless given, and the ledger has their defaults.
 type Store struct {
 	Path      string         `json:"path,omitempty" doc:"The folder of the embedded store. Default data."`
 	Redis     string         `json:"redis,omitempty" doc:"A Redis URL, shared by all replicas, instead of the embedded store."`
@@ -116,11 +125,11 @@ type Webhook struct {
 // defaults returns the settings of a file that gives none.
 func defaults() *File {
 	return &File{
-		Listen:       "127.0.0.1:8080",
-		Limits:       Limits{MaxBody: 64 << 20},
+		Listen:       DefaultListen,
+		Limits:       Limits{MaxBody: DefaultMaxBody},
 		DrainTimeout: split.Duration(30 * time.Second),
-		Admin:        Admin{Listen: "127.0.0.1:9090"},
-		Store:        Store{Path: "data", Retention: split.Duration(90 * 24 * time.Hour)},
+		Admin:        Admin{Listen: DefaultAdminListen},
+		Store:        Store{Path: "data"},
 		Tick:         split.Duration(time.Second),
 		Log:          Log{Level: "info", Format: "text"},
 		Budgets: Budgets{

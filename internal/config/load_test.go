@@ -9,13 +9,11 @@ import (
 	"reflect"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/spf13/pflag"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/turnout-gateway/turnout/internal/config"
-	"github.com/turnout-gateway/turnout/internal/split"
 )
 
 func parse(text string) (*config.File, error) {
@@ -135,12 +133,11 @@ const oneBackend = "backends: {b: {url: 'http://h'}}\n"
 func TestDefaults(t *testing.T) {
 	f := mustParse(t, oneBackend)
 	want(t, "the ports", []string{f.Listen, f.Admin.Listen}, []string{"127.0.0.1:8080", "127.0.0.1:9090"})
-	want(t, "the store", f.Store, config.Store{Path: "/etc/turnout/data", Retention: split.Duration(2160 * time.Hour), MaxSize: 20e9})
+	want(t, "the store", f.Store, config.Store{Path: "/etc/turnout/data"})
 	want(t, "the limits", f.Limits, config.Limits{MaxBody: 64 << 20, MaxHeld: 1 << 30})
 	want(t, "the daily budget", f.Budgets.DailyUSD, 5)
 
-	f = mustParse(t, oneBackend+"store: {redis: 'redis://h'}\nbudgets: {daily_usd: 0}\nlimits: {max_body: 2GiB}")
-	want(t, "the cap in Redis", f.Store.MaxSize, 1e9)
+	f = mustParse(t, oneBackend+"budgets: {daily_usd: 0}\nlimits: {max_body: 2GiB}")
 	want(t, "a budget of nothing", f.Budgets.DailyUSD, 0)
 	want(t, "the bound on held bodies", f.Limits.MaxHeld, 2<<30)
 }

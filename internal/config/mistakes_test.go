@@ -71,6 +71,7 @@ func TestOneSlipIsOneMistake(t *testing.T) {
 		{oneBackend + "tick:\u00a01s\nlog: {}", 2, "non-breaking space"},
 		{oneBackend + "# caf\xe9", 2, "not UTF-8"},
 		{oneBackend + "---\ntick: 1s", 2, "second YAML document"},
+		{oneBackend + "store: {retention: 0s}", 2, "store.retention: must be above 0"},
 		{oneBackend + "tick: 1s\ntick: 2s", 3, "also on line 2"},
 		{oneBackend + "client_keys: [${KEY}]", 2, "a variable needs quotes"},
 		{oneBackend + "client_keys: a, b", 2, "write a list as [a, b]"},

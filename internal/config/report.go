@@ -73,6 +73,8 @@ func pathKey(path []string) string { return strings.Join(path, "\x00") }
 
 func (r *report) locate(path []string, n *yaml.Node) { r.lines[pathKey(path)] = n.Line }
 
+func (r *report) given(path ...string) bool { return r.lines[pathKey(path)] > 0 }
+
 // line returns the line of path, or else of the nearest thing that holds it.
 func (r *report) line(path []string) int {
 	for n := len(path); n >= 0; n-- {

@@ -30,7 +30,7 @@ func every(ctx context.Context, interval func() time.Duration, work func(context
 	}
 }
 
-func (c *Control) tickInterval() time.Duration { return c.settings().File.Tick.Or(time.Second) }
+func (c *Control) tickInterval() time.Duration { return time.Duration(c.settings().File.Tick) }
 
 // followInterval keeps the lease alive however long the tick is.
 func (c *Control) followInterval() time.Duration { return min(c.tickInterval(), time.Second) }

@@ -5,16 +5,12 @@ import (
 	"crypto/sha256"
 	"slices"
 
+	"github.com/turnout-gateway/turnout/internal/config"
 	"github.com/turnout-gateway/turnout/internal/protocol"
 	"github.com/turnout-gateway/turnout/internal/routing"
 	"github.com/turnout-gateway/turnout/internal/split"
 	"github.com/turnout-gateway/turnout/internal/telemetry"
 	"github.com/turnout-gateway/turnout/internal/upstream"
-)
-
-const (
-	defaultMaxBody = 64 << 20
-	defaultMaxHeld = 1 << 30
 )
 
 // Table is everything that decides where a request goes.
@@ -66,8 +62,8 @@ type target struct {
 
 // Publish swaps the table. Requests in flight finish on the one they began with.
 func (p *Proxy) Publish(given Table) {
-	given.MaxBody = cmp.Or(given.MaxBody, defaultMaxBody)
-	given.MaxHeld = cmp.Or(given.MaxHeld, defaultMaxHeld)
+	given.MaxBody = cmp.Or(given.MaxBody, config.DefaultMaxBody)
+	given.MaxHeld = cmp.Or(given.MaxHeld, config.DefaultMaxHeld)
 	t := &table{Table: given, keys: map[[sha256.Size]byte]bool{}}
 	for _, token := range t.AdminTokens {
 		t.keys[sha256.Sum256([]byte(token))] = false
