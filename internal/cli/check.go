@@ -56,11 +56,15 @@ type checkReport struct {
 }
 
 func newCheckReport(file *config.File, err error) checkReport {
-	if err == nil {
-		return checkReport{Valid: true, Splits: file.Splits}
+	if err != nil {
+		mistakes, _ := errors.AsType[config.Mistakes](err)
+		return checkReport{Mistakes: mistakes}
 	}
-	mistakes, _ := errors.AsType[config.Mistakes](err)
-	return checkReport{Mistakes: mistakes}
+	report := checkReport{Valid: true}
+	for _, spec := range file.Splits {
+		report.Splits = append(report.Splits, config.Redact(spec))
+	}
+	return report
 }
 
 func describeMatch(m split.Match) string {

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"net"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -68,16 +67,11 @@ func checkListen(address string) error {
 	return nil
 }
 
-var credentialName = regexp.MustCompile(`(?i)auth|key|token|secret|passw|cookie|credential|sig|code=`)
-
-// NamesCredential reports whether a header's name, or a URL's query, looks like a credential's.
-func NamesCredential(text string) bool { return credentialName.MatchString(text) }
-
 // holdsKey reports whether the gateway adds something like a credential to the backend's calls.
 func holdsKey(b *split.Backend) bool {
 	_, query, _ := strings.Cut(b.URL, "?")
-	return b.APIKey != "" || NamesCredential(query) ||
-		slices.ContainsFunc(slices.Collect(maps.Keys(b.Headers)), NamesCredential)
+	return b.APIKey != "" || namesCredential(query) ||
+		slices.ContainsFunc(slices.Collect(maps.Keys(b.Headers)), namesCredential)
 }
 
 func (l *loader) checkTLS(t *TLS) error {

@@ -206,3 +206,23 @@ func TestMatchedCredentialsAreHidden(t *testing.T) {
 		shown.Has("match.headers."+name, "(hidden)")
 	}
 }
+
+func TestCredentialsInRulesAreHiddenAndStillRoute(t *testing.T) {
+	t.Parallel()
+	g := apptest.Start(t, twoBackends(t)+`
+  - name: keyed
+    rules:
+      - {feature: 'header:X-Api-Key', operator: in, value: [hush], variant: b}
+      - {feature: 'cookie:auth', operator: equals, value: hush, variant: b}
+      - {feature: 'query:token', operator: equals, value: hush, variant: b}
+      - {feature: 'body:max_tokens', operator: greater_than, value: 100, variant: b}
+      - {feature: 'header:X-Region', operator: equals, value: eu, variant: b}
+    variants: [{name: a, backend: one}, {name: b, backend: two}]
+`)
+	g.Admin("GET", "/splits/keyed", "").Has("rules.#.value", `[["(hidden)"],"(hidden)","(hidden)",100,"eu"]`)
+	g.Admin("POST", "/splits/keyed/stop", "").Want(200)
+	g.Admin("POST", "/splits/keyed/start", "").Want(200)
+	if got := g.Send("/", "{}", "X-Api-Key", "hush").Variant(); got != "b" {
+		t.Errorf("the key got variant %q", got)
+	}
+}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"time"
 
 	"github.com/turnout-gateway/turnout/internal/config"
@@ -101,10 +100,9 @@ func (c *Control) presentAll(ctx context.Context, states []*SplitState) []*Split
 
 func (c *Control) view(s *SplitState) *Split {
 	view := &Split{
-		ID: s.ID, Spec: s.Spec, Strategy: s.Spec.EffectiveStrategy(),
+		ID: s.ID, Spec: config.Redact(s.Spec), Strategy: s.Spec.EffectiveStrategy(),
 		Status: s.Status, StatusReason: s.Failure, Source: "api", CreatedAt: s.CreatedAt, UpdatedAt: s.UpdatedAt,
 	}
-	view.Match.Headers = hideCredentials(s.Spec.Match.Headers)
 	if s.File != nil {
 		view.Source = "file"
 	}
@@ -155,15 +153,4 @@ func (s *serving) share(variant string) *float64 {
 		return nil
 	}
 	return new(round(s.route.Odds.Of(variant)))
-}
-
-// hideCredentials masks the headers by which a split may match a client's key.
-func hideCredentials(headers map[string]string) map[string]string {
-	shown := maps.Clone(headers)
-	for name := range shown {
-		if config.NamesCredential(name) {
-			shown[name] = "(hidden)"
-		}
-	}
-	return shown
 }
