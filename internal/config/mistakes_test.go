@@ -80,6 +80,7 @@ func TestOneSlipIsOneMistake(t *testing.T) {
 		{oneBackend + "listen: http://localhost:8080", 2, "write HOST:PORT"},
 		{oneBackend + "listen: 127.0.0.1:9090", 2, "different addresses"},
 		{oneBackend + "limits: {max_body: lots}", 2, "not a size"},
+		{oneBackend + "store:\n  max_size: 1,5GB", 3, "decimal point"},
 		{oneBackend + "store: {redis: 'localhost:6379'}", 2, "redis://"},
 		{oneBackend + "default_backend: http://h", 2, "not a URL"},
 		{oneBackend + "allowed_origins: app.example.com", 2, "a scheme and a host"},
