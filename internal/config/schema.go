@@ -20,7 +20,7 @@ type schema struct {
 	Properties  map[string]*schema `json:"properties,omitempty"`
 	Patterned   map[string]*schema `json:"patternProperties,omitempty"`
 	Required    []string           `json:"required,omitempty"`
-	Additional  any                `json:"additionalProperties,omitempty"` // false or a *schema
+	Additional  json.RawMessage    `json:"additionalProperties,omitempty"` // false or a schema
 }
 
 // JSONSchema describes the file to editors, for completion. The check is stricter.
@@ -46,7 +46,8 @@ func schemaOf(t reflect.Type, f *field) *schema {
 	case reflect.Struct:
 		return structSchema(t)
 	case reflect.Map:
-		return &schema{Type: "object", Additional: schemaOf(t.Elem(), f)}
+		values, _ := json.Marshal(schemaOf(t.Elem(), f)) // strings always encode
+		return &schema{Type: "object", Additional: values}
 	case reflect.Slice:
 		list := &schema{Type: "array", Items: schemaOf(t.Elem(), f)}
 		if t.Elem().Kind() == reflect.String {
@@ -68,7 +69,7 @@ func schemaOf(t reflect.Type, f *field) *schema {
 }
 
 func structSchema(t reflect.Type) *schema {
-	s := &schema{Type: "object", Properties: map[string]*schema{}, Additional: false}
+	s := &schema{Type: "object", Properties: map[string]*schema{}, Additional: json.RawMessage("false")}
 	for _, f := range fieldsOf(t) {
 		s.Properties[f.key] = schemaOf(f.Type, &f)
 		s.Properties[f.key].Description = f.Tag.Get("doc")
