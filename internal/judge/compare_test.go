@@ -103,6 +103,15 @@ func TestRegression(t *testing.T) {
 	}
 }
 
+func TestAVariantNamedTieCanWin(t *testing.T) {
+	t.Parallel()
+	s := setup(t, "1 0", "1 0", "1 0")
+	s.Spec.Variants[0].Name = Tie
+	if c, _ := compare(t.Context(), t, s); !c.Regression || !strings.HasPrefix(c.Summary, "tie leads") || c.headline() != "tie leads, so far" {
+		t.Errorf("regression is %t under %q: %s", c.Regression, c.headline(), c.Summary)
+	}
+}
+
 func TestNothingScoredNamesNoWinner(t *testing.T) {
 	t.Parallel()
 	c, got := compare(t.Context(), t, setup(t, strings.Split(strings.Repeat("x y,", 99)+"x y", ",")...))

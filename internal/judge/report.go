@@ -63,7 +63,7 @@ func (c *Comparison) headline() string {
 		return *c.Winner + " is better"
 	case c.Verdict == stats.Equivalent:
 		return "The two are equivalent"
-	case *c.Winner == Tie:
+	case c.tied():
 		return "A tie, so far"
 	}
 	return *c.Winner + " leads, so far"

@@ -105,7 +105,7 @@ func (r *Run) conclude(stopped error, took time.Duration) *Comparison {
 		c.Stopped = message(stopped)
 	}
 	c.PairedVerdict = newVerdict(c.ControlName, c.VariantName, pairs, stats.Paired.Interval)
-	controlWon := c.Delta != nil && *c.Winner != Tie && *c.Delta < 0
+	controlWon := c.Delta != nil && !c.tied() && *c.Delta < 0
 	c.Regression = (controlWon && (c.Verdict == stats.Supported || c.Losses == c.Pairs)) || c.VariantErrors > c.ControlErrors
 	c.Summary = c.summary() + c.caveats()
 

@@ -72,6 +72,9 @@ func newVerdict(control, variant string, pairs tally.JudgedPairs, bound func(sta
 // rounded drops the noise of floating point, as in 0.9 - 0.7. It is nil for NaN.
 func rounded(x float64) *float64 { return tally.Known(math.Round(x*1e12)/1e12 + 0) }
 
+// tied goes by the scores, since a variant may itself be named "tie".
+func (v *PairedVerdict) tied() bool { return stats.Paired{N: 1, Sum: *v.Delta}.Tied() }
+
 func (v *PairedVerdict) summary() string {
 	if v.Winner == nil {
 		return "No pair of answers was scored."
@@ -81,7 +84,7 @@ func (v *PairedVerdict) summary() string {
 		figures += fmt.Sprintf(", 95%% interval %+.3f to %+.3f, %s effect", v.Interval[0], v.Interval[1], *v.Effect)
 	}
 	lead := *v.Winner + " leads"
-	if *v.Winner == Tie {
+	if v.tied() {
 		lead = "A tie"
 	}
 	switch {
