@@ -122,7 +122,7 @@ func (j *Judge) guardrails(e *Evidence) []guardrail {
 	}
 	latency := times(LatencyP95, j.latency, &one.Latency, &zero.Latency)
 	// A candidate that is slower by the latency margin has that much more of the stage in flight.
-	unanswered.margin += latency.margin / max(1, tally.Milliseconds(e.Age))
+	unanswered.margin = min(1, unanswered.margin+latency.margin/max(1, tally.Milliseconds(e.Age)))
 
 	all := append(make([]guardrail, 0, 6), errors, latency, unanswered)
 	if j.settings.FirstTokenP95Delta != "" {

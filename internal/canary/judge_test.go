@@ -145,3 +145,12 @@ func TestPausedCanaryOnlyRollsBack(t *testing.T) {
 		}
 	}
 }
+
+func TestAYoungStageAllowsNoMoreThanEveryRequestToBeUnanswered(t *testing.T) {
+	judge := judgeOf(t, "")
+	state := judge.Follow(canary.State{}, subject, noon)
+	g := judge.Check(&state, evidenceOf(traffic{}, traffic{}, 0), noon).Guardrails[2]
+	if g.Metric != canary.Unanswered || g.Margin != 1 {
+		t.Errorf("the margin of %s is %g, want 1", g.Metric, g.Margin)
+	}
+}
