@@ -76,40 +76,37 @@ func (s *Spec) validateBandit() Problems {
 	if s.EffectiveStrategy() != ByBandit {
 		return nil
 	}
-	var problems Problems
-	refuse := func(message string, path ...string) {
-		problems = append(problems, Problem{append([]string{"bandit"}, path...), message})
-	}
+	var ps Problems
 	b := s.BanditSettings()
 	if !slices.Contains([]string{EpsilonGreedy, ThompsonSampling, UCB1, LinUCB}, b.Algorithm) {
-		refuse(fmt.Sprintf("%q is not an algorithm: use epsilon_greedy, thompson_sampling, ucb1 or linucb", b.Algorithm), "algorithm")
+		ps.Addf("algorithm", "%q is not an algorithm: use epsilon_greedy, thompson_sampling, ucb1 or linucb", b.Algorithm)
 	}
 	if !slices.Contains([]string{RewardFeedback, RewardSuccess, RewardAccuracy, RewardLatency, RewardCost}, b.RewardMetric) {
-		refuse(fmt.Sprintf("%q is not a reward metric: use reward, success, accuracy, latency or cost", b.RewardMetric), "reward_metric")
+		ps.Addf("reward_metric", "%q is not a reward metric: use reward, success, accuracy, latency or cost", b.RewardMetric)
 	}
 	if b.RewardMetric == RewardAccuracy && s.Prediction == "" {
-		refuse("accuracy needs the split's prediction key, which says where the answer is", "reward_metric")
+		ps.Addf("reward_metric", "accuracy needs the split's prediction key, which says where the answer is")
 	}
 	if !(*b.Epsilon >= 0 && *b.Epsilon <= 1) {
-		refuse("must be from 0 to 1", "epsilon")
+		ps.Addf("epsilon", "must be from 0 to 1")
 	}
 	if !(*b.ExplorationBonus >= 0) || math.IsInf(*b.ExplorationBonus, 1) {
-		refuse("must be a number from 0 up", "exploration_bonus")
+		ps.Addf("exploration_bonus", "must be a number from 0 up")
 	}
 	switch n := len(b.ContextFeatures); {
 	case b.Algorithm == LinUCB && n == 0:
-		refuse("linucb needs at least one, such as body:age", "context_features")
+		ps.Addf("context_features", "linucb needs at least one, such as body:age")
 	case b.Algorithm != LinUCB && n > 0:
-		refuse("only linucb reads context: set algorithm: linucb, or remove these", "context_features")
+		ps.Addf("context_features", "only linucb reads context: set algorithm: linucb, or remove these")
 	case n > MaxContextFeatures:
-		refuse(fmt.Sprintf("%d are too many: the limit is %d", n, MaxContextFeatures), "context_features")
+		ps.Addf("context_features", "%d are too many: the limit is %d", n, MaxContextFeatures)
 	}
 	for i, source := range b.ContextFeatures {
-		if err := source.Check(); err != nil {
-			refuse(err.Error(), "context_features", strconv.Itoa(i))
-		} else if slices.Index(b.ContextFeatures, source) < i {
-			refuse(fmt.Sprintf("%q is listed twice", source), "context_features", strconv.Itoa(i))
+		err := source.Check()
+		if err == nil && slices.Index(b.ContextFeatures, source) < i {
+			err = fmt.Errorf("%q is listed twice", source)
 		}
+		ps.Check(err, "context_features", strconv.Itoa(i))
 	}
-	return problems
+	return ps
 }

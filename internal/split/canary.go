@@ -63,32 +63,27 @@ func (s *Spec) validateCanary() Problems {
 		return nil
 	}
 	c := s.CanarySettings()
-	var problems Problems
-	check := func(key string, err error) {
-		if err != nil {
-			problems = append(problems, Problem{[]string{"canary", key}, err.Error()})
-		}
-	}
-	check("candidate", s.checkCandidate(c.Candidate))
+	var ps Problems
+	ps.Check(s.checkCandidate(c.Candidate), "candidate")
 	if c.MinRequests < 0 {
-		check("min_requests", errors.New("must be at least 1"))
+		ps.Addf("min_requests", "must be at least 1")
 	}
-	check("error_rate_delta", checkRateMargin(c.ErrorRateDelta))
-	check("reward_delta", checkRateMargin(c.RewardDelta))
+	ps.Check(checkRateMargin(c.ErrorRateDelta), "error_rate_delta")
+	ps.Check(checkRateMargin(c.RewardDelta), "reward_delta")
 	_, err := c.LatencyP95Delta.Milliseconds()
-	check("latency_p95_delta", err)
+	ps.Check(err, "latency_p95_delta")
 	if c.FirstTokenP95Delta != "" {
 		_, err = c.FirstTokenP95Delta.Milliseconds()
-		check("first_token_p95_delta", err)
+		ps.Check(err, "first_token_p95_delta")
 	}
 	if c.CostDelta != "" {
 		_, err = c.CostDelta.Dollars()
-		check("cost_delta", err)
+		ps.Check(err, "cost_delta")
 	}
 	if s.Canary != nil {
-		problems = append(problems, s.Canary.validateStages()...)
+		ps.Nest(s.Canary.validateStages())
 	}
-	return problems
+	return ps
 }
 
 func (s *Spec) checkCandidate(name string) error {
@@ -112,9 +107,7 @@ func checkRateMargin(margin *float64) error {
 }
 
 func (c *Canary) validateStages() Problems {
-	refuse := func(message string, path ...string) Problems {
-		return Problems{{append([]string{"canary"}, path...), message}}
-	}
+	refuse := func(message string, path ...string) Problems { return Problems{{path, message}} }
 	const unjudged = "leaves no control to judge against: begin below 100"
 	last := 100.0
 	for i, stage := range c.Stages {

@@ -49,7 +49,10 @@ func TestCanaryAndBanditMistakes(t *testing.T) {
 		`"bandit": {"algorithm": "linucb", "context_features": ["age"]}`:        `bandit.context_features.0: "age" is not a source`,
 	} {
 		spec := deciding(t, keys)
-		got := append(spec.validateCanary(), spec.validateBandit()...).Error()
+		var problems Problems
+		problems.Nest(spec.validateCanary(), "canary")
+		problems.Nest(spec.validateBandit(), "bandit")
+		got := problems.Error()
 		if !strings.HasPrefix(got, want) || want == "" && got != "" || strings.Contains(got, "\n") {
 			t.Errorf("%s\n got %q\nwant %q", keys, got, want)
 		}

@@ -44,8 +44,8 @@ func (s *Spec) ValidateOffline(c *Catalog) Problems {
 	}
 	ps.Nest(s.validateVariants(c), "variants")
 	ps.Nest(s.validateRules(), "rules")
-	ps.Nest(s.validateBandit())
-	ps.Nest(s.validateCanary())
+	ps.Nest(s.validateBandit(), "bandit")
+	ps.Nest(s.validateCanary(), "canary")
 	ps.Nest(s.validateExperiments(), "experiments")
 	return ps
 }
