@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/turnout-gateway/turnout/internal/bandit"
+	"github.com/turnout-gateway/turnout/internal/canary"
 	"github.com/turnout-gateway/turnout/internal/experiment"
 	"github.com/turnout-gateway/turnout/internal/routing"
 	"github.com/turnout-gateway/turnout/internal/split"
@@ -166,9 +167,8 @@ func (w *world) trialShares(t *Trial) []float64 {
 	if w.Spec.EffectiveStrategy() != split.ByCanary {
 		return nil
 	}
-	canary, shares := w.Spec.CanarySettings(), make([]float64, len(w.Truths))
-	shares[w.Spec.Control()], shares[w.Spec.Index(canary.Candidate)] = 1-canary.Stages[0]/100, canary.Stages[0]/100
-	return shares
+	settings := w.Spec.CanarySettings()
+	return canary.State{Candidate: split.Arm{Name: settings.Candidate}, Percentage: settings.Stages[0]}.Shares(w.Spec)
 }
 
 func summariseTrial(runs []trialRun) ExperimentReport {
