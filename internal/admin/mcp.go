@@ -15,6 +15,8 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
+
+	"github.com/turnout-gateway/turnout/internal/control"
 )
 
 // tools name the API's operations that MCP offers. A tool is a call of its
@@ -127,6 +129,6 @@ func toolRequest(ctx context.Context, op *huma.Operation, arguments json.RawMess
 	if op.RequestBody == nil && len(fields) > 0 {
 		return nil, fmt.Errorf("this tool does not take %s", strings.Join(slices.Sorted(maps.Keys(fields)), ", "))
 	}
-	body, _ := json.Marshal(fields) // it was JSON a moment ago
+	body, _ := control.Encode(fields) // it was JSON a moment ago
 	return http.NewRequestWithContext(ctx, op.Method, path+"?"+query.Encode(), bytes.NewReader(body))
 }

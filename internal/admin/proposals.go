@@ -25,18 +25,6 @@ type measurementsInput struct {
 	control.ListQuery
 }
 
-type conclusion struct {
-	Verdict string `json:"verdict" maxLength:"10000" doc:"What was learned, for whoever searches the evidence later."`
-}
-
-type veto struct {
-	Reason string `json:"reason,omitempty" maxLength:"10000" doc:"Why it must not go on."`
-}
-
-type adoption struct {
-	Variant string `json:"variant,omitempty" enum:"variant_a,variant_b" doc:"Default: the winner on live traffic."`
-}
-
 func (s *Server) addProposals() {
 	c := s.control
 	read := func(id, path, summary string) operation {
@@ -83,15 +71,15 @@ func (s *Server) addProposalMoves() {
 			return c.MeasureProposal(ctx, in.ID, in.Body)
 		})
 	handle(s, move("conclude", config.RoleAgent, "End a running proposal with a verdict; its split is again as before"),
-		func(ctx context.Context, in *proposalInput[conclusion]) (*control.Proposal, error) {
+		func(ctx context.Context, in *proposalInput[control.Conclusion]) (*control.Proposal, error) {
 			return c.ConcludeProposal(ctx, in.ID, in.Body.Verdict)
 		})
 	handle(s, move("veto", config.RoleAgent, "End any unfinished proposal, with a reason"),
-		func(ctx context.Context, in *proposalInput[*veto]) (*control.Proposal, error) {
-			return c.VetoProposal(ctx, in.ID, cmp.Or(cmp.Or(in.Body, &veto{}).Reason, control.CallerOf(ctx).Reason))
+		func(ctx context.Context, in *proposalInput[*control.Veto]) (*control.Proposal, error) {
+			return c.VetoProposal(ctx, in.ID, cmp.Or(cmp.Or(in.Body, &control.Veto{}).Reason, control.CallerOf(ctx).Reason))
 		})
 	handle(s, move("adopt", config.RoleAdmin, "Make a proposal's winning value the split's own"),
-		func(ctx context.Context, in *proposalInput[*adoption]) (*control.Proposal, error) {
-			return c.AdoptProposal(ctx, in.ID, cmp.Or(in.Body, &adoption{}).Variant)
+		func(ctx context.Context, in *proposalInput[*control.Adoption]) (*control.Proposal, error) {
+			return c.AdoptProposal(ctx, in.ID, cmp.Or(in.Body, &control.Adoption{}).Variant)
 		})
 }

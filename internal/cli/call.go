@@ -2,12 +2,15 @@ package cli
 
 import (
 	"cmp"
+	"encoding/json"
 	"net/http"
 	"net/url"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/turnout-gateway/turnout/internal/control"
 )
 
 // call declares a command that makes one API call, whose answer is a T.
@@ -18,11 +21,30 @@ type call[T any] struct {
 	Method, Path string
 	Query        []param
 	Flags        func(*pflag.FlagSet)
-	Body         func(cmd *cobra.Command, args []string) (any, error)
+	Body         bodyFunc
 	// Show prints the answer for people.
 	Show func(p *printer, answer T)
 	// Check fails the command, once it has printed, on an answer that reports a failure.
 	Check func(answer T) error
+}
+
+// bodyFunc makes a request's body from a command's flags and arguments.
+type bodyFunc func(cmd *cobra.Command, args []string) (json.RawMessage, error)
+
+// jsonBody sends the B that build returns.
+func jsonBody[B any](build func(cmd *cobra.Command, args []string) (B, error)) bodyFunc {
+	return func(cmd *cobra.Command, args []string) (json.RawMessage, error) {
+		body, err := build(cmd, args)
+		if err != nil {
+			return nil, err
+		}
+		return control.Encode(body)
+	}
+}
+
+// bodyAt sends *body as it is once the flags have been read.
+func bodyAt[B any](body *B) bodyFunc {
+	return func(*cobra.Command, []string) (json.RawMessage, error) { return control.Encode(body) }
 }
 
 // param is a query parameter that a flag sets. The flag's name has dashes for underscores.
@@ -58,8 +80,7 @@ func (c call[T]) run(cmd *cobra.Command, args []string) error {
 			return err
 		}
 	}
-	var answer T
-	raw, err := api.do(cmd.Context(), request, &answer)
+	answer, raw, err := ask[T](cmd.Context(), api, request)
 	if err != nil {
 		return err
 	}

@@ -43,6 +43,7 @@ func showCanary(p *printer, s control.Split) {
 	p.fields("Split", s.Name, "Candidate", status.Candidate+" (revision "+status.Revision+")",
 		"State", canaryPosition(status), "Since", moment(status.Since), "Reason", status.LastCheck.Reason)
 	showGuardrails(p, status.LastCheck.Guardrails)
+	showWarnings(p, s)
 }
 
 func canaryPosition(s *control.CanaryStatus) string {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -81,11 +80,9 @@ func (w *canaryWatch) run(ctx context.Context) error {
 func (w *canaryWatch) poll(ctx context.Context) (ended bool, err error) {
 	callCtx, cancel := context.WithTimeout(ctx, watchCallTime)
 	defer cancel()
-	var s control.Split
-	raw, err := w.api.do(callCtx, apiRequest{method: http.MethodGet, path: apiPath("/splits/{split}", w.split)}, &s)
+	s, raw, err := ask[control.Split](callCtx, w.api, getSplit(w.split))
 	if err != nil {
-		refusal, refused := errors.AsType[*apiError](err)
-		lasting := refused && refusal.Status < http.StatusInternalServerError || time.Since(w.answered) > watchPatience
+		lasting := !mayPass(err) || time.Since(w.answered) > watchPatience
 		return lasting && ctx.Err() == nil, err
 	}
 	if err := requireCanary(s); err != nil {

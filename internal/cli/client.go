@@ -48,11 +48,11 @@ func newClient(cmd *cobra.Command) (*client, error) {
 	return &client{base: base, token: strings.TrimSpace(os.Getenv("GATEWAY_TOKEN"))}, nil
 }
 
-// apiRequest is one call. Its path follows /api/v1, and its body, if any, is sent as JSON.
+// apiRequest is one call. Its path follows /api/v1.
 type apiRequest struct {
 	method, path string
 	query        url.Values
-	body         any
+	body         json.RawMessage
 }
 
 // apiPath fills the {placeholders} of a path with args, in order.
@@ -66,17 +66,19 @@ func apiPath(pattern string, args ...string) string {
 	return strings.Join(segments, "/")
 }
 
+// apiClient follows no redirect that makes a GET of a change, which would then seem to have succeeded.
+var apiClient = &http.Client{CheckRedirect: func(next *http.Request, earlier []*http.Request) error {
+	const maxRedirects = 10
+	if next.Method != earlier[0].Method || len(earlier) >= maxRedirects {
+		return fmt.Errorf("it redirects to %s://%s", next.URL.Scheme, next.URL.Host)
+	}
+	return nil
+}}
+
 // open returns the body of a successful answer, for the caller to stream and
 // close. A refusal is an [*apiError].
 func (c *client) open(ctx context.Context, r apiRequest) (io.ReadCloser, error) {
-	var body []byte
-	if r.body != nil {
-		var err error
-		if body, err = json.Marshal(r.body); err != nil {
-			return nil, err
-		}
-	}
-	request, err := http.NewRequestWithContext(ctx, r.method, c.base+"/api/v1"+r.path, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, r.method, c.base+"/api/v1"+r.path, bytes.NewReader(r.body))
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +89,7 @@ func (c *client) open(ctx context.Context, r apiRequest) (io.ReadCloser, error) 
 	if c.token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.token)
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := apiClient.Do(request)
 	if err != nil {
 		return nil, fmt.Errorf("no answer from a gateway at %s (is it running? --admin names another): %w", c.base, errors.Unwrap(err))
 	}
@@ -98,21 +100,26 @@ func (c *client) open(ctx context.Context, r apiRequest) (io.ReadCloser, error) 
 	return response.Body, nil
 }
 
-// do decodes the answer into answer, unless either is empty, and also returns it as it came.
-func (c *client) do(ctx context.Context, r apiRequest, answer any) (json.RawMessage, error) {
+// ask makes a call and returns its answer, also as it came. A 204 gives the zero T.
+func ask[T any](ctx context.Context, c *client, r apiRequest) (answer T, raw json.RawMessage, err error) {
 	body, err := c.open(ctx, r)
 	if err != nil {
-		return nil, err
+		return answer, nil, err
 	}
 	defer body.Close()
-	raw, err := io.ReadAll(body)
-	if err != nil || answer == nil || len(raw) == 0 {
-		return raw, err
+	if raw, err = io.ReadAll(body); err != nil || len(raw) == 0 {
+		return answer, raw, err
 	}
-	if err := json.Unmarshal(raw, answer); err != nil {
-		return nil, fmt.Errorf("%s did not answer like a gateway's admin port: %w", c.base, err)
+	if err := json.Unmarshal(raw, &answer); err != nil {
+		return answer, nil, fmt.Errorf("%s did not answer like a gateway's admin port: %w", c.base, err)
 	}
-	return raw, nil
+	return answer, raw, nil
+}
+
+// mayPass reports whether a call's failure could be a restart or an outage, also as a load balancer tells of one.
+func mayPass(err error) bool {
+	refusal, refused := errors.AsType[*apiError](err)
+	return !refused || refusal.Status >= http.StatusInternalServerError
 }
 
 // apiError is an RFC 9457 problem.

@@ -68,7 +68,11 @@ func createComparisonCommand() *cobra.Command {
 				request.Scenarios = append(request.Scenarios, scenarios[i].JSON())
 			}
 		}
-		return flags.follow(cmd, apiRequest{method: http.MethodPost, path: "/comparisons", body: request}, !*detach)
+		body, err := control.Encode(request)
+		if err != nil {
+			return err
+		}
+		return flags.follow(cmd, apiRequest{method: http.MethodPost, path: "/comparisons", body: body}, !*detach)
 	}
 	return cmd
 }
@@ -97,14 +101,13 @@ func (f *resultFlags) follow(cmd *cobra.Command, request apiRequest, wait bool) 
 	if err = errors.Join(err, f.checkReport()); err != nil {
 		return err
 	}
-	var job control.ComparisonJob
-	raw, err := api.do(cmd.Context(), request, &job)
-	bar := newProgressBar(cmd.ErrOrStderr())
+	job, raw, err := ask[control.ComparisonJob](cmd.Context(), api, request)
+	id, bar := job.ID, newProgressBar(cmd.ErrOrStderr())
 	for err == nil && wait && job.Active() {
 		bar.show(job.Finished, job.Scenarios)
 		time.Sleep(progressEvery)
-		if raw, err = api.do(cmd.Context(), getComparison(job.ID), &job); err != nil {
-			err = fmt.Errorf("stopped waiting for comparison %s, which goes on unless you cancel it: %w", job.ID, err)
+		if job, raw, err = ask[control.ComparisonJob](cmd.Context(), api, getComparison(id)); err != nil {
+			err = fmt.Errorf("stopped waiting for comparison %s, which goes on unless you cancel it: %w", id, err)
 		}
 	}
 	if bar.clear(); err != nil {

@@ -2,13 +2,14 @@ package cli
 
 import (
 	"context"
-	"net/http"
 	"net/url"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
+
+	"github.com/turnout-gateway/turnout/internal/split"
 )
 
 // completeArguments offers the gateway's own names and ids, by the argument's name in the command's usage.
@@ -77,10 +78,6 @@ func variantNames(cmd *cobra.Command, splitName string) []string {
 	if err != nil {
 		return nil
 	}
-	raw, _ := api.do(cmd.Context(), apiRequest{method: http.MethodGet, path: apiPath("/splits/{split}", splitName)}, nil)
-	var names []string
-	for _, name := range gjson.GetBytes(raw, "variants.#.name").Array() {
-		names = append(names, name.Str)
-	}
-	return names
+	spec, _, _ := ask[split.Spec](cmd.Context(), api, getSplit(splitName))
+	return spec.VariantNames()
 }

@@ -90,12 +90,15 @@ func createExperiment(cmd *cobra.Command, splitName string, spec split.Experimen
 	if err != nil {
 		return err
 	}
-	var e control.Experiment
-	p := newPrinter(cmd)
-	raw, err := api.do(cmd.Context(), apiRequest{method: http.MethodPost, path: apiPath("/splits/{split}/experiments", splitName), body: spec}, &e)
-	if err == nil && start {
-		if raw, err = api.do(cmd.Context(), apiRequest{method: http.MethodPost, path: apiPath("/experiments/{id}/start", e.ID)}, &e); err != nil {
-			p.note("The draft %s was created, but did not start.", e.ID)
+	body, err := control.Encode(spec)
+	if err != nil {
+		return err
+	}
+	ctx, p := cmd.Context(), newPrinter(cmd)
+	e, raw, err := ask[control.Experiment](ctx, api, apiRequest{method: http.MethodPost, path: apiPath("/splits/{split}/experiments", splitName), body: body})
+	if id := e.ID; err == nil && start {
+		if e, raw, err = ask[control.Experiment](ctx, api, apiRequest{method: http.MethodPost, path: apiPath("/experiments/{id}/start", id)}); err != nil {
+			p.note("The draft %s was created, but did not start.", id)
 		}
 	}
 	switch {

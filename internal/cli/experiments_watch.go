@@ -39,13 +39,11 @@ func watchExperiment(cmd *cobra.Command, ref string, interval time.Duration) err
 	}
 	ctx, p, shown := cmd.Context(), newPrinter(cmd), ""
 	for ticks := time.Tick(interval); ; {
-		var a control.ExperimentAnalysis
-		raw, err := api.do(ctx, apiRequest{method: http.MethodGet, path: apiPath("/experiments/{id}/analysis", ref)}, &a)
-		refusal, refused := errors.AsType[*apiError](err)
+		a, raw, err := ask[control.ExperimentAnalysis](ctx, api, apiRequest{method: http.MethodGet, path: apiPath("/experiments/{id}/analysis", ref)})
 		switch {
 		case ctx.Err() != nil:
 			return errors.New("interrupted: the experiment goes on")
-		case err != nil && (shown == "" || refused && refusal.Status != http.StatusServiceUnavailable):
+		case err != nil && (shown == "" || !mayPass(err)):
 			return err
 		case err != nil: // an experiment outlasts restarts and outages, and so does its watcher
 			if shown != err.Error() {

@@ -25,12 +25,12 @@ func feedbackCommand() *cobra.Command {
 				f.StringVar(&reward, "reward", "", "how good the answer was, from 0 to 1")
 				f.StringVar(&label, "label", "", "the right answer, as text or JSON")
 			},
-			Body: func(_ *cobra.Command, args []string) (any, error) {
+			Body: jsonBody(func(_ *cobra.Command, args []string) (control.Feedback, error) {
 				if reward == "" && label == "" {
-					return nil, errors.New("give --reward, --label or both")
+					return control.Feedback{}, errors.New("give --reward, --label or both")
 				}
 				return feedbackOf(args[0], rows.Cell{Text: reward}, rows.Cell{Text: label})
-			},
+			}),
 			Show: func(p *printer, _ control.FeedbackAnswer) { p.line("Stored.") },
 		}.command(),
 		importCommand(),

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -20,7 +19,7 @@ import (
 
 const (
 	importBatchItems = 2000
-	// importBatchBytes leaves room for JSON's escapes, which take six bytes for one.
+	// importBatchBytes counts labels only, and so leaves ample room for the rest.
 	importBatchBytes = control.MaxFeedbackBytes / 8
 	importTries      = 5
 )
@@ -74,7 +73,7 @@ type badRow struct {
 }
 
 func (m *feedbackImport) load(ctx context.Context, input io.Reader) error {
-	for row, err := range rows.Read(input, "prediction_id|id|x-prediction-id", "reward", "label") {
+	for row, err := range rows.Read(input, "prediction_id|id|x-prediction-id", "reward", "label", "judged") {
 		if err != nil {
 			return errors.Join(m.send(ctx), err)
 		}
@@ -93,7 +92,7 @@ func (m *feedbackImport) load(ctx context.Context, input io.Reader) error {
 func (m *feedbackImport) add(row rows.Row) error {
 	id, reward := row.Cells["prediction_id"].Text, row.Cells["reward"]
 	// The judge's score in an export must not come back as an application's.
-	if strings.EqualFold(row.Cells["judged"].Text, "true") {
+	if judged, _ := row.Cells["judged"].Fraction(); judged == 1 {
 		reward = rows.Cell{}
 	}
 	f, err := feedbackOf(id, reward, row.Cells["label"])
@@ -141,17 +140,20 @@ func (m *feedbackImport) send(ctx context.Context) error {
 
 // post waits out a short absence of the store.
 func (m *feedbackImport) post(ctx context.Context) (answer control.FeedbackAnswer, err error) {
-	for try := 1; len(m.batch) > 0; try++ {
-		_, err = m.api.do(ctx, apiRequest{method: http.MethodPost, path: "/feedback", body: m.batch}, &answer)
+	body, err := control.Encode(m.batch)
+	if err != nil || len(m.batch) == 0 {
+		return answer, err
+	}
+	for try := 1; ; try++ {
+		answer, _, err = ask[control.FeedbackAnswer](ctx, m.api, apiRequest{method: http.MethodPost, path: "/feedback", body: body})
 		if refusal, ok := errors.AsType[*apiError](err); !ok || refusal.Status != http.StatusServiceUnavailable || try == importTries {
-			break
+			return answer, err
 		}
 		select {
 		case <-time.After(time.Duration(try) * time.Second):
 		case <-ctx.Done():
 		}
 	}
-	return answer, err
 }
 
 func (m *feedbackImport) finish(err error) error {

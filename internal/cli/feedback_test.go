@@ -37,6 +37,7 @@ splits: [{name: digits, prediction: "body:y", variants: [{name: only, backend: m
 	run("feedback import -", file, 1, `line 4: no prediction has this id line 5: reward "good" is not a number line 7: prediction_id is missing`, "2 stored, 3 refused, 1 skipped")
 	run("feedback import - --json", file, 1, `"accepted": 2`, `"line": 5`)
 	run("feedback import -", "id,score\n"+a+",1\n", 1, `no row has a value under "reward" or "label"`)
+	run("feedback import -", "ID,Reward,Judged\n"+a+",0.9,TRUE\n"+b+",0.9,1\n", 1, "0 stored, 0 refused, 2 skipped")
 	g.Await("/splits/digits/metrics", "total.reward_mean", "0.75").Has("total.accuracy", "0.5")
 
 	g.Await("/predictions/"+b, "reward", "1")

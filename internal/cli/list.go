@@ -97,8 +97,8 @@ func fetchList(cmd *cobra.Command, path string, query url.Values, limit int) (li
 	}
 	for {
 		query.Set("limit", strconv.Itoa(min(limit-len(all.Items), pageSize)))
-		var page listPage
-		if _, err := api.do(cmd.Context(), apiRequest{method: http.MethodGet, path: path, query: query}, &page); err != nil {
+		page, _, err := ask[listPage](cmd.Context(), api, apiRequest{method: http.MethodGet, path: path, query: query})
+		if err != nil {
 			return all, err
 		}
 		all = listPage{Items: append(all.Items, page.Items...), NextCursor: page.NextCursor}

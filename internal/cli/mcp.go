@@ -22,7 +22,7 @@ func mcpCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if _, err := api.do(cmd.Context(), apiRequest{method: http.MethodGet, path: "/status"}, nil); err != nil {
+			if _, _, err := ask[struct{}](cmd.Context(), api, apiRequest{method: http.MethodGet, path: "/status"}); err != nil {
 				return err
 			}
 			err = bridgeMCP(cmd.Context(), api, &mcp.IOTransport{Reader: io.NopCloser(cmd.InOrStdin()), Writer: unclosed{cmd.OutOrStdout()}})

@@ -4,8 +4,10 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+	"github.com/tidwall/gjson"
 
 	"github.com/turnout-gateway/turnout/internal/control"
+	"github.com/turnout-gateway/turnout/internal/protocol"
 )
 
 var predictionFilters = []param{
@@ -42,11 +44,16 @@ func predictionsCommand() *cobra.Command {
 	)
 }
 
+// shownValue spells out the escapes of a text, which its sender may have used for any letter.
 func shownValue(value []byte) string {
-	if string(value) == "null" {
+	switch parsed := gjson.ParseBytes(value); parsed.Type {
+	case gjson.Null:
 		return ""
+	case gjson.String:
+		return string(protocol.Quote(parsed.Str))
+	default:
+		return string(value)
 	}
-	return string(value)
 }
 
 func servedVariant(p control.Prediction) string {

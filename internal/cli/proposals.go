@@ -39,8 +39,8 @@ func proposalsCommand() *cobra.Command {
 			Use: "get PROPOSAL", Short: "Show a proposal with its cost and figures",
 			Example: "  gateway proposals get " + exampleProposal, Path: "/proposals/{id}", Show: showProposal,
 		}.command(),
-		proposalMove("start", "Open the grace period, and tell the webhooks", "", "", ""),
-		proposalMove("activate", "Run a proposal whose grace period is over", "", "", ""),
+		proposalMove("start", "Open the grace period, and tell the webhooks").command(),
+		proposalMove("activate", "Run a proposal whose grace period is over").command(),
 		measureProposalCommand(),
 		listing[control.Measurement]{
 			Use: "measurements PROPOSAL", Short: "List a proposal's measurements",
@@ -51,28 +51,41 @@ func proposalsCommand() *cobra.Command {
 				return []string{moment(m.Time), number(&m.MetricA), number(&m.MetricB), dollars(&m.CostUSD)}
 			},
 		}.command(),
-		requiring("verdict", proposalMove("conclude", "End a running proposal; its split is again as before", "verdict", "what was learned", `"0.2 is as good and 12% cheaper"`)),
-		requiring("reason", proposalMove("veto", "End any unfinished proposal", "reason", "why it must not go on", `"not during the launch"`)),
-		proposalMove("adopt", "Make the winning value the split's own", "variant", "variant_a or variant_b (default: the winner on live traffic)", "variant_b"),
+		concludeProposalCommand(),
+		vetoProposalCommand(),
+		adoptProposalCommand(),
 	)
 }
 
-// proposalMove declares a move, with the one field of its body, if it has one, as a flag.
-func proposalMove(verb, short, field, usage, example string) *cobra.Command {
-	c := call[control.Proposal]{
+func proposalMove(verb, short string) call[control.Proposal] {
+	return call[control.Proposal]{
 		Use: verb + " PROPOSAL", Short: short, Example: "  gateway proposals " + verb + " " + exampleProposal,
 		Method: http.MethodPost, Path: "/proposals/{id}/" + verb, Show: showProposal,
 	}
-	if field != "" {
-		var value string
-		c.Example += " --" + field + " " + example
-		c.Flags = func(f *pflag.FlagSet) { f.StringVar(&value, field, "", usage) }
-		c.Body = func(*cobra.Command, []string) (any, error) {
-			if value == "" {
-				return struct{}{}, nil
-			}
-			return map[string]string{field: value}, nil
-		}
+}
+
+func concludeProposalCommand() *cobra.Command {
+	var body control.Conclusion
+	c := proposalMove("conclude", "End a running proposal; its split is again as before")
+	c.Example, c.Body = c.Example+` --verdict "0.2 is as good and 12% cheaper"`, bodyAt(&body)
+	c.Flags = func(f *pflag.FlagSet) { f.StringVar(&body.Verdict, "verdict", "", "what was learned") }
+	return requiring("verdict", c.command())
+}
+
+func vetoProposalCommand() *cobra.Command {
+	var body control.Veto
+	c := proposalMove("veto", "End any unfinished proposal")
+	c.Example, c.Body = c.Example+` --reason "not during the launch"`, bodyAt(&body)
+	c.Flags = func(f *pflag.FlagSet) { f.StringVar(&body.Reason, "reason", "", "why it must not go on") }
+	return requiring("reason", c.command())
+}
+
+func adoptProposalCommand() *cobra.Command {
+	var body control.Adoption
+	c := proposalMove("adopt", "Make the winning value the split's own")
+	c.Example, c.Body = c.Example+" --variant variant_b", bodyAt(&body)
+	c.Flags = func(f *pflag.FlagSet) {
+		f.StringVar(&body.Variant, "variant", "", "variant_a or variant_b (default: the winner on live traffic)")
 	}
 	return c.command()
 }
@@ -95,12 +108,12 @@ func createProposalCommand() *cobra.Command {
 			f.TextVar(&grace, "grace-period", grace, "the time for a veto (default: the file's)")
 			f.TextVar(&duration, "max-duration", duration, "the longest that it runs (default: the file's)")
 		},
-		Body: func(cmd *cobra.Command, args []string) (any, error) {
+		Body: jsonBody(func(cmd *cobra.Command, args []string) (control.NewProposal, error) {
 			n.Param, n.VariantA, n.VariantB = args[0], jsonOrText(args[1]), jsonOrText(args[2])
 			n.MaxCostUSD = ifGiven(cmd, "max-cost-usd", &cost)
 			n.GracePeriod, n.MaxDuration = ifGiven(cmd, "grace-period", &grace), ifGiven(cmd, "max-duration", &duration)
 			return n, nil
-		},
+		}),
 	}.command())
 }
 
@@ -134,7 +147,7 @@ func measureProposalCommand() *cobra.Command {
 			f.Float64Var(&m.MetricB, "metric-b", 0, "what variant_b scored")
 			f.Float64Var(&m.CostUSD, "cost-usd", 0, "what taking it cost")
 		},
-		Body: func(*cobra.Command, []string) (any, error) { return m, nil },
+		Body: bodyAt(&m),
 		Show: func(p *printer, m control.Measured) {
 			p.line("Delta %s; variant_b is better here: %t.\n", number(&m.Delta), m.VariantBBetter)
 			showProposal(p, m.Proposal)

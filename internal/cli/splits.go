@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -35,6 +36,10 @@ func splitsCommand() *cobra.Command {
 		trafficCommand(),
 		eventsCommand(),
 	)
+}
+
+func getSplit(ref string) apiRequest {
+	return apiRequest{method: http.MethodGet, path: apiPath("/splits/{split}", ref)}
 }
 
 func listSplitsCommand() *cobra.Command {
@@ -94,6 +99,13 @@ func showSplit(p *printer, s control.Split) {
 	}
 	p.line("")
 	p.table([]string{"VARIANT", "ROLE", "BACKEND", "MODEL", "SHARE", "REQUESTS", "SUCCESS", "P95 MS"}, rows)
+	showWarnings(p, s)
+}
+
+func showWarnings(p *printer, s control.Split) {
+	for _, warning := range s.Warnings {
+		p.line("\nWarning: %s", warning)
+	}
 }
 
 func variantRole(v control.Variant) string {
@@ -182,7 +194,7 @@ func trafficCommand() *cobra.Command {
 func eventsCommand() *cobra.Command {
 	return listing[control.Event]{
 		Use: "events SPLIT", Short: "List who or what changed a split, when and why",
-		Example: "  gateway splits events chat\n  gateway splits events chat --search rollback",
+		Example: "  gateway splits events chat\n  gateway splits events chat --search rolled_back",
 		Path:    "/splits/{split}/events", Sorts: "time, kind or actor", Empty: "No events.",
 		Columns: []string{"TIME", "KIND", "BY", "WHAT", "WHY"},
 		Row: func(e control.Event) []string {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/turnout-gateway/turnout/internal/config"
 	"github.com/turnout-gateway/turnout/internal/control"
+	"github.com/turnout-gateway/turnout/internal/split"
 )
 
 var withReason = []param{{name: "reason", usage: "why, for the split's events"}}
@@ -23,14 +23,14 @@ func createSplitCommand() *cobra.Command {
 		Long:    `FILE holds one split, with the keys that it has in the configuration file; "-" is standard input. It gets traffic once deployed.`,
 		Example: "  gateway splits create summary.yaml && gateway splits deploy summary",
 		Method:  http.MethodPost, Path: "/splits", Query: withReason,
-		Body: func(cmd *cobra.Command, args []string) (any, error) {
+		Body: jsonBody(func(cmd *cobra.Command, args []string) (*split.Spec, error) {
 			data, err := readInput(cmd, args[0])
 			if err != nil {
 				return nil, err
 			}
 			spec, err := config.ParseSplit(args[0], data)
 			return spec, explainMistakes(err)
-		},
+		}),
 		Show: func(p *printer, s control.Split) {
 			showSplit(p, s)
 			p.note("\nTo give it traffic: gateway splits deploy %s", s.Name)
@@ -49,12 +49,13 @@ func updateSplitCommand() *cobra.Command {
 			flags.String("workspace", "", "the new workspace")
 			flags.StringSlice("tags", nil, `the new tags, with commas between; "" for none`)
 		},
-		Body: func(cmd *cobra.Command, _ []string) (any, error) { return splitPatchOf(cmd.Flags()) },
+		Body: jsonBody(splitPatchOf),
 		Show: showSplit,
 	}.command()
 }
 
-func splitPatchOf(flags *pflag.FlagSet) (control.SplitPatch, error) {
+func splitPatchOf(cmd *cobra.Command, _ []string) (control.SplitPatch, error) {
+	flags := cmd.Flags()
 	given := func(name string) *string {
 		if !flags.Changed(name) {
 			return nil
@@ -101,17 +102,13 @@ func weightCommand() *cobra.Command {
 		Use: "weight SPLIT VARIANT SHARE", Short: "Set a variant's share, and rescale the others to fill the rest",
 		Example: "  gateway splits weight chat concise 0.25\n  gateway splits weight chat concise 25% --reason \"errors are level\"",
 		Method:  http.MethodPatch, Path: "/splits/{split}/variants/{variant}", Query: withReason,
-		Body: func(_ *cobra.Command, args []string) (any, error) {
-			digits, isPercentage := strings.CutSuffix(args[2], "%")
-			if isPercentage {
-				digits += "e-2"
-			}
-			share, err := strconv.ParseFloat(digits, 64)
-			if err != nil || !(share >= 0 && share <= 1) {
-				return nil, fmt.Errorf("%q is not a share: write it from 0 to 1, as in 0.25, or as 25%%", args[2])
+		Body: jsonBody(func(_ *cobra.Command, args []string) (control.VariantPatch, error) {
+			var share float64
+			if err := readNumber(&share, args[2]); err != nil || !(share >= 0 && share <= 1) {
+				return control.VariantPatch{}, fmt.Errorf("%q is not a share: write it from 0 to 1, as in 0.25, or as 25%%", args[2])
 			}
 			return control.VariantPatch{Weight: &share}, nil
-		},
+		}),
 		Show: showSplit,
 	}.command()
 }
@@ -120,7 +117,7 @@ func switchVariantCommand(verb, short string, enabled bool) *cobra.Command {
 	return call[control.Split]{
 		Use: verb + " SPLIT VARIANT", Short: short, Example: "  gateway splits " + verb + " chat concise",
 		Method: http.MethodPatch, Path: "/splits/{split}/variants/{variant}", Query: withReason,
-		Body: func(*cobra.Command, []string) (any, error) { return control.VariantPatch{Enabled: &enabled}, nil },
+		Body: bodyAt(&control.VariantPatch{Enabled: &enabled}),
 		Show: showSplit,
 	}.command()
 }

@@ -33,23 +33,17 @@ func predictCommand() *cobra.Command {
 			flags.StringVar(&request.Path, "path", "", "the request's path (default: the split's path_prefix)")
 			flags.StringArrayVar(&headers, "header", nil, "a request header, as NAME: VALUE; may be repeated")
 		},
-		Body: func(cmd *cobra.Command, args []string) (body any, err error) {
+		Body: jsonBody(func(cmd *cobra.Command, args []string) (_ control.PredictRequest, err error) {
 			if entity != "" {
 				request.EntityID = protocol.Quote(entity)
 			}
 			if request.Headers, err = parseHeaders(headers); err != nil {
-				return nil, err
+				return request, err
 			}
 			request.Input, err = readJSONArgument(cmd, args[1])
 			return request, err
-		},
+		}),
 		Show: showPredictAnswer,
-		Check: func(a control.PredictAnswer) error {
-			if a.Status >= http.StatusBadRequest {
-				return fmt.Errorf("the answer has status %d", a.Status)
-			}
-			return nil
-		},
 	}.command()
 }
 

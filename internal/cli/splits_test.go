@@ -153,3 +153,13 @@ func TestUsersTextCannotSteerTheTerminal(t *testing.T) {
 		t.Errorf("the JSON reads back as %q", got)
 	}
 }
+
+func TestASplitShowsItsWarnings(t *testing.T) {
+	t.Parallel()
+	term, g := startTerminal(t, "splits: [{name: s, strategy: bandit, variants: [{name: a, backend: up}, {name: b, backend: up}]}]")
+	for range 100 {
+		g.Send("/", "{}").Want(http.StatusOK)
+	}
+	g.Await("/splits/s", "warnings.#", "1")
+	term.succeeds("splits get s", "Warning: The bandit has had no reward")
+}

@@ -211,14 +211,14 @@ func (ds *drafts[T]) writes(tx *tx) ([]store.Write, error) {
 		next := envelope{Rank: nextRank(held.Rank, exists, tx.caller, tx.now)}
 		if d.value != nil {
 			var err error
-			if next.Value, err = encode(d.value); err != nil {
+			if next.Value, err = Encode(d.value); err != nil {
 				return nil, err
 			}
 		}
 		// A caller who asks for what already holds must still outrank a change that
 		// the store has lost, and that another replica is about to restore.
 		if !bytes.Equal(next.Value, held.Value) || exists && tx.caller.Role != "" {
-			stored, _ := encode(next) // its value is JSON already
+			stored, _ := Encode(next) // its value is JSON already
 			writes = append(writes, store.Write{Table: ds.of.table, Key: d.id, Value: stored})
 		}
 	}

@@ -64,7 +64,7 @@ func (tx *tx) keep(e Evidence) string {
 // amend stores the evidence of something that ended at the given time, under its key.
 func (tx *tx) amend(key string, e Evidence, ended time.Time) {
 	e.Time = ended
-	data, err := encode(e)
+	data, err := Encode(e)
 	tx.err = errors.Join(tx.err, err)
 	tx.write(store.Write{Table: evidenceTable, Key: key, Value: data})
 }

@@ -69,11 +69,9 @@ func (c *Control) presentExperiment(ctx context.Context, e *experiment.Experimen
 }
 
 func (c *Control) presentExperiments(ctx context.Context, experiments ...*experiment.Experiment) []Experiment {
-	analyses := make([]*experiment.Analysis, len(experiments))
-	if !c.Degraded() {
-		if read, err := c.analyseExperiments(ctx, time.Now(), experiments...); err == nil {
-			analyses = read
-		}
+	analyses, err := c.analyseExperiments(ctx, time.Now(), experiments...)
+	if err != nil {
+		analyses = make([]*experiment.Analysis, len(experiments)) // the rest is still worth showing
 	}
 	views := make([]Experiment, len(experiments))
 	for i, e := range experiments {
@@ -91,9 +89,7 @@ func (c *Control) analyseExperiments(ctx context.Context, now time.Time, experim
 		keys = append(keys, e.Keys(now)...)
 		starts = append(starts, len(keys))
 	}
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
-	sheets, err := c.ledger.Sheets(ctx, keys...)
+	sheets, err := c.sheets(ctx, keys...)
 	if err != nil {
 		return nil, err
 	}

@@ -24,7 +24,7 @@ type experimentWatcher struct {
 // decide leaves whatever fails to the next tick. The store's outages are reported elsewhere.
 func (w *experimentWatcher) decide(ctx context.Context, now time.Time) {
 	running := slices.DeleteFunc(w.c.experiments.all(), func(e *experiment.Experiment) bool { return e.Status != experiment.Running })
-	if len(running) == 0 || w.c.Degraded() {
+	if len(running) == 0 {
 		return
 	}
 	analyses, err := w.c.analyseExperiments(ctx, now, running...)

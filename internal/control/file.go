@@ -158,7 +158,7 @@ func when(condition bool, spec *split.Spec) *split.Spec {
 }
 
 func wholeSpec(spec *split.Spec) string {
-	data, _ := encode(spec) // a checked file's split encodes
+	data, _ := Encode(spec) // a checked file's split encodes
 	return string(data)
 }
 

@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 )
 
-// encode is json.Marshal without HTML escapes, which would alter users' raw JSON.
-func encode[T any](value T) ([]byte, error) {
+// Encode is json.Marshal without HTML escapes, which would alter users' raw JSON.
+func Encode[T any](value T) ([]byte, error) {
 	var buffer bytes.Buffer
 	encoder := json.NewEncoder(&buffer)
 	encoder.SetEscapeHTML(false)
@@ -16,14 +16,14 @@ func encode[T any](value T) ([]byte, error) {
 
 // sameJSON reports whether two values are stored alike.
 func sameJSON[T any](a, b T) bool {
-	first, errA := encode(a)
-	second, errB := encode(b)
+	first, errA := Encode(a)
+	second, errB := Encode(b)
 	return errA == nil && errB == nil && bytes.Equal(first, second)
 }
 
 // clone returns a deep copy of a value that came from JSON.
 func clone[T any](value *T) *T {
-	data, _ := encode(value)
+	data, _ := Encode(value)
 	copied := new(T)
 	_ = json.Unmarshal(data, copied)
 	return copied
@@ -32,7 +32,7 @@ func clone[T any](value *T) *T {
 // details encodes a value for an event or for evidence. One that JSON cannot
 // hold is left out, since it must not stand in the way of a decision.
 func details[T any](value T) json.RawMessage {
-	data, err := encode(value)
+	data, err := Encode(value)
 	if err != nil {
 		return nil
 	}

@@ -174,7 +174,7 @@ func (c *Control) readTable(ctx context.Context, table string, expected []string
 // moved on from the given version. It needs the turn.
 func (c *Control) commit(ctx context.Context, j journal, version int64, documents, records []store.Write) error {
 	j = j.with(documents)
-	value, _ := encode(j) // strings only
+	value, _ := Encode(j) // strings only
 	err := c.store.Commit(ctx, store.Batch{
 		Expects: []store.Expect{{Table: journalTable, Key: journalKey, Version: version}},
 		Writes:  slices.Concat(documents, records, []store.Write{{Table: journalTable, Key: journalKey, Value: value}}),

@@ -208,6 +208,11 @@ func (c *Control) MeasureProposal(ctx context.Context, id string, m proposal.Mea
 	return &Measured{m.Delta(), p.FavoursB(m.Delta()), *view}, nil
 }
 
+// Conclusion is the body of a call to conclude a proposal.
+type Conclusion struct {
+	Verdict string `json:"verdict" maxLength:"10000" doc:"What was learned, for whoever searches the evidence later."`
+}
+
 // ConcludeProposal ends a running proposal with what was learned.
 func (c *Control) ConcludeProposal(ctx context.Context, id, verdict string) (*Proposal, error) {
 	if strings.TrimSpace(verdict) == "" {
@@ -218,6 +223,11 @@ func (c *Control) ConcludeProposal(ctx context.Context, id, verdict string) (*Pr
 		return tx.endProposal(p, a, p.Conclude(verdict, tx.now))
 	})
 	return c.presentProposal(ctx, p, err)
+}
+
+// Veto is the body of a call to veto a proposal.
+type Veto struct {
+	Reason string `json:"reason,omitempty" maxLength:"10000" doc:"Why it must not go on."`
 }
 
 // VetoProposal ends any unfinished proposal. It does not wait for the latest figures.
@@ -266,6 +276,11 @@ func (tx *tx) endProposal(p *proposalState, a *experiment.Analysis, move error) 
 	})
 	p.EvidenceKey = tx.keep(view.evidence())
 	return nil
+}
+
+// Adoption is the body of a call to adopt a proposal's value.
+type Adoption struct {
+	Variant string `json:"variant,omitempty" enum:"variant_a,variant_b" doc:"Default: the winner on live traffic."`
 }
 
 // AdoptProposal makes one of an ended proposal's values the split's own: the

@@ -120,7 +120,7 @@ func (tx *tx) write(w store.Write) { tx.records = append(tx.records, w) }
 // record stores a value as JSON under a key that starts with prefix and then
 // sorts by time.
 func record[T any](tx *tx, table, prefix string, value T) {
-	data, err := encode(value)
+	data, err := Encode(value)
 	tx.err = errors.Join(tx.err, err)
 	key := fmt.Sprintf("%s%016x%06x%.6s", prefix, tx.now.UnixNano(), len(tx.records), tx.c.replica)
 	tx.write(store.Write{Table: table, Key: key, Value: data})
