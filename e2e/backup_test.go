@@ -1,12 +1,15 @@
 package e2e
 
 import (
+	"fmt"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/turnout-gateway/turnout/e2e/harness"
 	"github.com/turnout-gateway/turnout/internal/testenv"
@@ -92,6 +95,51 @@ func TestBackupAndRestoreOfRedis(t *testing.T) {
 	runDocumented(t, fresh.Dir, "CONFIG SET", "redis://127.0.0.1:6379", fresh.URL)
 	fresh.Restart() // from the append-only file now
 	g.WriteConfig(strings.Replace(config, redis.URL, fresh.URL, 1))
+	g.Start()
+	state.wantIn(t, g)
+}
+
+func portOf(t *testing.T, redis *testenv.Redis) int {
+	t.Helper()
+	address, err := netip.ParseAddrPort(redis.Addr)
+	harness.Must(t, err)
+	return int(address.Port())
+}
+
+func TestBackupAndRestoreUnderSentinel(t *testing.T) {
+	t.Parallel()
+	master := testenv.StartRedis(t)
+	standby := testenv.StartRedis(t, "appendonly yes", fmt.Sprint("replicaof 127.0.0.1 ", portOf(t, master)))
+	catchUp := func() {
+		testenv.Eventually(t, "the standby catches up", func() bool {
+			return strings.Contains(standby.Do("INFO", "replication"), "master_link_status:up") && offset(standby) == offset(master)
+		})
+	}
+	sentinel := testenv.StartWatcher(t, portOf(t, master), time.Hour)
+	config := busyShopConfig(t, "redis+sentinel://"+sentinel.Addr+"/turnout")
+	g := harness.Start(t, config)
+	state := backUpBusyShop(t, g, func() { backUpRedis(t, master, g.Dir) })
+	g.Kill()
+	catchUp() // so that it keeps on disk what the restore must undo
+
+	sentinel.Kill()
+	standby.Kill()
+	master.Kill()
+	harness.Must(t, os.Rename(filepath.Join(g.Dir, "dump.rdb"), filepath.Join(master.Dir, "dump.rdb")))
+	master.Restart()
+	runDocumented(t, master.Dir, "CONFIG SET", "redis://127.0.0.1:6379", master.URL)
+	standby.Restart()
+	catchUp()
+	sentinel.Restart()
+
+	// The standby has the backup only if the master has, and a failover must not bring back what was undone.
+	testenv.Eventually(t, "a failover begins", func() bool {
+		_, err := sentinel.Try("SENTINEL", "FAILOVER", "turnout")
+		return err == nil
+	})
+	testenv.Eventually(t, "the standby takes over", func() bool {
+		return strings.Contains(sentinel.Do("SENTINEL", "MASTER", "turnout"), fmt.Sprintf(" port %d ", portOf(t, standby)))
+	})
 	g.Start()
 	state.wantIn(t, g)
 }
