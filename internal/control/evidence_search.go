@@ -49,9 +49,23 @@ func (c *Control) indexedEvidence(ctx context.Context) ([]evidenceEntry, error) 
 		for _, item := range items {
 			index.entries = append(index.entries, indexEvidence(item, &words))
 		}
+		packWords(index.entries[len(index.entries)-len(items):])
 		if err != nil || len(items) < evidenceBatch {
 			return index.entries, err
 		}
+	}
+}
+
+// packWords lays the entries' words side by side. Scattered over the heap, they
+// cost a search a cache miss each.
+func packWords(entries []evidenceEntry) {
+	words := make([]string, len(entries))
+	for i := range entries {
+		words[i] = entries[i].words
+	}
+	packed := strings.Join(words, "")
+	for i, own := range words {
+		entries[i].words, packed = packed[:len(own)], packed[len(own):]
 	}
 }
 
