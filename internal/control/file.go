@@ -201,21 +201,40 @@ func (tx *tx) declare(spec *split.Spec, position int, stored *SplitState) {
 	tx.event(s.ID, Event{Kind: "updated", Message: message})
 }
 
-// yieldNames undoes a rename through the API whose name the file now gives to another split.
+// yieldNames leaves each name to one split. The file's names outrank those given through the API.
 func (tx *tx) yieldNames(specs []split.Spec) {
 	declared := make(map[string]bool, len(specs))
 	for i := range specs {
 		declared[specs[i].Name] = true
 	}
-	states := tx.c.states.within(tx)
-	for _, s := range states {
-		if s.Removed || s.File == nil || s.File.Name == s.Spec.Name || !declared[s.Spec.Name] {
+	live := slices.DeleteFunc(tx.c.states.within(tx), func(s *SplitState) bool { return s.Removed })
+	holders := make(map[string]int, len(live))
+	for _, s := range live {
+		holders[s.Spec.Name]++
+	}
+	ofFile := make(map[string]bool, len(specs))
+	for _, s := range live {
+		if s.File == nil {
 			continue
 		}
-		s, _ = tx.c.states.edit(tx, s.ID)
-		tx.event(s.ID, Event{Kind: "updated", Message: fmt.Sprintf("Renamed back to %s, since the file has another %s.", s.File.Name, s.Spec.Name)})
-		s.Spec.Name = s.File.Name
+		name := s.Spec.Name
+		if name != s.File.Name && (declared[name] || holders[name] > 1) {
+			name = s.File.Name
+			tx.rename(s.ID, name)
+		}
+		ofFile[name] = true
 	}
+	for _, s := range live {
+		if s.File == nil && ofFile[s.Spec.Name] {
+			tx.rename(s.ID, s.ID)
+		}
+	}
+}
+
+func (tx *tx) rename(id, name string) {
+	s, _ := tx.c.states.edit(tx, id)
+	tx.event(id, Event{Kind: "updated", Message: fmt.Sprintf("Renamed to %s, since another split is named %s.", name, s.Spec.Name)})
+	s.Spec.Name = name
 }
 
 // refreshRevisions notices a variant that does something else because the

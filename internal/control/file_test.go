@@ -172,3 +172,37 @@ func TestANameAlwaysGivesTheSameAssignments(t *testing.T) {
 		t.Errorf("entities moved: %s, want %s", got, want)
 	}
 }
+
+func TestNoFileLeavesTwoSplitsWithOneName(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		deleted   bool
+		apiName   string
+		edits     []string
+		fileNames string
+	}{
+		"a deleted split comes back": {true, "talk", []string{"first", "second"}, `["chat"]`},
+		"a rename is undone": {false, "chat", []string{
+			"  - name: chat", "  - {name: talk, match: {path_prefix: /talk}, variants: [{name: a, backend: one}]}\n  - name: chat",
+		}, `["chat","talk"]`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			file := twoBackends(t) + threeWay
+			g := apptest.Start(t, file)
+			g.Admin("PATCH", "/splits/chat", `{"name": "talk"}`).Want(200)
+			if c.deleted {
+				g.Admin("DELETE", "/splits/talk", "").Want(204)
+			}
+			id := g.Admin("POST", "/splits", apiSplit(c.apiName, "/other")).Want(201).Get("id").Str
+			g.Reload(edited(t, file, c.edits...))
+
+			list := g.Admin("GET", "/splits?sort=name", "").Has(`items.#(source=="file")#.name`, c.fileNames)
+			own := list.Get(`items.#(source=="api").name`).Str
+			if strings.Contains(c.fileNames, own) {
+				t.Errorf("the API's split is also named %q", own)
+			}
+			g.Admin("PATCH", "/splits/"+own, `{"description": "still valid"}`).Want(200).Has("id", id)
+		})
+	}
+}
