@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/turnout-gateway/turnout/internal/socket"
 )
 
 const (
@@ -83,6 +85,8 @@ func (cs *clients) sweep() {
 	defer cs.mu.Unlock()
 	cs.swept.Store(new(time.Now()))
 	crowded, draining := len(cs.all) > cs.limit/10*9, cs.draining.Load()
+	var waiting []*client
+	var sockets []*socket.Conn
 	for c := range cs.all {
 		if beats := c.beats.Load(); beats != c.seenBeats {
 			c.seenBeats, c.silence = beats, 0
@@ -90,10 +94,16 @@ func (cs *clients) sweep() {
 		}
 		c.silence++
 		switch phase := c.phase.Load(); {
-		case phase == answering && c.Gone(),
-			phase == idle && c.silence >= idleSweeps && (crowded || draining),
+		case phase == answering:
+			waiting, sockets = append(waiting, c), append(sockets, c.Conn)
+		case phase == idle && c.silence >= idleSweeps && (crowded || draining),
 			phase == reading && c.silence >= slowSweeps && crowded:
 			c.abort()
+		}
+	}
+	for i, gone := range socket.Gone(sockets) {
+		if gone {
+			waiting[i].abort()
 		}
 	}
 	if len(cs.all) == 0 {

@@ -66,6 +66,8 @@ type progress struct {
 
 func newExchange(p *Proxy) *exchange {
 	x := &exchange{Proxy: p}
+	// Room for a usual request, which saves each new connection the garbage of growing.
+	x.in.Headers, x.call.Head, x.id = make([]routing.Header, 0, 8), make([]byte, 0, 320), make([]byte, 0, 48)
 	x.in.Body = x.decodedBody
 	return x
 }

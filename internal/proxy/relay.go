@@ -32,6 +32,9 @@ func (x *exchange) WriteTo(w io.Writer) (written int64, err error) {
 		if x.record.FirstToken == 0 && x.reader.SawToken() {
 			x.record.FirstToken = x.elapsed()
 		}
+		if x.client != nil && len(piece) > writeBuffer {
+			x.client.Announce(len(piece) - writeBuffer) // the rest may wait in the buffer
+		}
 		if len(piece) > 0 {
 			n, refused := w.Write(piece)
 			if written += int64(n); refused != nil && err == nil {

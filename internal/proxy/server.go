@@ -15,6 +15,8 @@ import (
 const (
 	// maxHead bounds a request's first line and headers together.
 	maxHead = 40 << 10
+	// writeBuffer takes most answers whole.
+	writeBuffer = 4 << 10
 	// headTimeout bounds a TLS handshake, and a head with the start of its body.
 	headTimeout = 30 * time.Second
 	// keepAlive outlasts the idle limits of common clients and load balancers,
@@ -43,8 +45,9 @@ func (p *Proxy) Serve(l net.Listener, secure *tls.Config) error {
 		ConnState:     trackState,
 		Logger:        serverLog{p},
 
-		Concurrency:    math.MaxInt32, // the listener sheds, in the gateway's own words
-		ReadBufferSize: maxHead,
+		Concurrency:     math.MaxInt32, // the listener sheds, in the gateway's own words
+		ReadBufferSize:  maxHead,
+		WriteBufferSize: writeBuffer,
 
 		StreamRequestBody:            true, // so that keys and limits are checked before a body is held
 		DisablePreParseMultipartForm: true,

@@ -14,10 +14,12 @@ import (
 )
 
 // Conn is a TCP connection. One goroutine may read while another writes, and
-// any may close it or call Gone. Read deadlines belong to the reading one.
+// any may close it or ask whether it is [Gone]. Read deadlines belong to the reading one.
 type Conn struct {
 	*net.TCPConn
 	raw syscall.RawConn
+	// fd is for Gone, whose answer no longer matters once the number is reused.
+	fd int32
 
 	// WriteStall fails a write that makes no progress for this long. Zero means never.
 	WriteStall time.Duration
@@ -28,10 +30,8 @@ type Conn struct {
 	in, out    transfer
 	stalled    bool
 	sent       int64
-
-	// drained is set when the last read took all there was, and waited when this one found nothing.
-	drained, waited bool
-	turns           turns
+	announced  int64 // what sent is about to reach
+	parcel     parcel
 }
 
 // transfer is one direction's system call, kept here so that calls allocate nothing.
@@ -52,9 +52,9 @@ func Wrap(plain net.Conn) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{TCPConn: tcp, raw: raw}
+	c := &Conn{TCPConn: tcp, raw: raw, parcel: parcel{sent: make(chan struct{}, 1)}}
 	c.in.step, c.out.step = c.receive, c.transmit
-	return c, nil
+	return c, raw.Control(func(fd uintptr) { c.fd = int32(fd) })
 }
 
 // SetReadDeadline sets the deadline of later reads.
@@ -80,18 +80,14 @@ func (c *Conn) Read(p []byte) (int, error) {
 	if len(p) == 0 {
 		return 0, nil
 	}
-	yielded := c.drained && c.turns.give()
-	c.in.p, c.waited = p, false
+	c.in.p = p
 	err := c.raw.Read(c.in.step)
 	for err != nil && errors.Is(err, os.ErrDeadlineExceeded) && !c.armed.Equal(c.due) {
 		if err = c.arm(); err == nil {
 			err = c.raw.Read(c.in.step)
 		}
 	}
-	if yielded {
-		c.turns.learn(!c.waited)
-	}
-	c.in.p, c.drained = nil, c.in.n < len(p)
+	c.in.p = nil
 	switch {
 	case err != nil:
 		return 0, err
@@ -109,7 +105,6 @@ func (c *Conn) receive(fd uintptr) bool {
 	if errno != 0 && errno != syscall.EAGAIN {
 		c.in.err = errno
 	}
-	c.waited = c.waited || errno == syscall.EAGAIN
 	return errno != syscall.EAGAIN
 }
 
@@ -130,7 +125,7 @@ func (c *Conn) Write(p []byte) (int, error) {
 
 func (c *Conn) transmit(fd uintptr) bool {
 	for c.out.n < len(c.out.p) {
-		n, errno := send(fd, c.out.p[c.out.n:])
+		n, errno := c.send(fd, c.out.p[c.out.n:])
 		switch {
 		case errno == syscall.EAGAIN:
 			if c.WriteStall > 0 {
@@ -147,6 +142,17 @@ func (c *Conn) transmit(fd uintptr) bool {
 	return true
 }
 
+func (c *Conn) send(fd uintptr, p []byte) (int, syscall.Errno) {
+	if c.sent+int64(c.out.n+len(p)) < c.announced {
+		return send(fd, p, sendMore)
+	}
+	return departures.send(&c.parcel, fd, p)
+}
+
+// Announce promises that n bytes are about to be written, so that the kernel
+// can fill its packets across the writes that carry them.
+func (c *Conn) Announce(n int) { c.announced = c.sent + int64(n) }
+
 // Sent returns how many bytes have been written so far.
 func (c *Conn) Sent() int64 { return c.sent }
 
@@ -160,11 +166,14 @@ func (c *Conn) Quiet() bool {
 	return err == nil && errno == syscall.EAGAIN
 }
 
-// Gone reports whether the peer has closed its side, even behind unread data.
-func (c *Conn) Gone() bool {
-	gone := true
-	_ = c.raw.Control(func(fd uintptr) { gone = peerClosed(fd) })
-	return gone
+// Gone reports for each connection whether its peer has closed its side, even
+// behind unread data. Asking after all at once saves a system call for each.
+func Gone(conns []*Conn) []bool {
+	fds := make([]int32, len(conns))
+	for i, c := range conns {
+		fds[i] = c.fd
+	}
+	return hungUp(fds)
 }
 
 // Unacknowledged returns how many written bytes the peer's kernel has not

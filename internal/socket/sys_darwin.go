@@ -7,7 +7,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const keepIdle = unix.TCP_KEEPALIVE
+const (
+	keepIdle = unix.TCP_KEEPALIVE
+	sendMore = 0 // macOS has no such flag
+)
 
 // established is TCPS_ESTABLISHED of <netinet/tcp_fsm.h>.
 const established = 4
@@ -17,7 +20,7 @@ func recv(fd uintptr, p []byte, flags int) (int, syscall.Errno) {
 	return n, errnoOf(err)
 }
 
-func send(fd uintptr, p []byte) (int, syscall.Errno) {
+func send(fd uintptr, p []byte, _ int) (int, syscall.Errno) {
 	n, err := unix.Write(int(fd), p)
 	return n, errnoOf(err)
 }
@@ -28,9 +31,13 @@ func errnoOf(err error) syscall.Errno {
 	return errno
 }
 
-func peerClosed(fd uintptr) bool {
-	info, err := unix.GetsockoptTCPConnectionInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_CONNECTION_INFO)
-	return err != nil || info.State != established
+func hungUp(fds []int32) []bool {
+	closed := make([]bool, len(fds))
+	for i, fd := range fds {
+		info, err := unix.GetsockoptTCPConnectionInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_CONNECTION_INFO)
+		closed[i] = err != nil || info.State != established
+	}
+	return closed
 }
 
 // macOS drops the send queue when the peer resets, so it proves nothing.

@@ -7,7 +7,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const keepIdle = unix.TCP_KEEPIDLE
+const (
+	keepIdle = unix.TCP_KEEPIDLE
+	sendMore = unix.MSG_MORE
+)
 
 // The sockets never block, so their calls need not tell the scheduler. Telling
 // it wakes its monitor thread, which on a stream costs as much as the call.
@@ -17,14 +20,22 @@ func recv(fd uintptr, p []byte, flags int) (int, syscall.Errno) {
 	return int(n), errno
 }
 
-func send(fd uintptr, p []byte) (int, syscall.Errno) {
-	n, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO, fd, uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), unix.MSG_NOSIGNAL, 0, 0)
+func send(fd uintptr, p []byte, flags int) (int, syscall.Errno) {
+	n, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO, fd, uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), uintptr(flags|unix.MSG_NOSIGNAL), 0, 0)
 	return int(n), errno
 }
 
-func peerClosed(fd uintptr) bool {
-	n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}, 0)
-	return err == nil && n > 0
+// hungUp reports for each descriptor whether its peer has closed its side.
+func hungUp(fds []int32) []bool {
+	polled, closed := make([]unix.PollFd, len(fds)), make([]bool, len(fds))
+	for i, fd := range fds {
+		polled[i] = unix.PollFd{Fd: fd, Events: unix.POLLRDHUP}
+	}
+	_, _ = unix.Poll(polled, 0) // when interrupted it reports nothing, and the caller asks again
+	for i := range polled {
+		closed[i] = polled[i].Revents != 0
+	}
+	return closed
 }
 
 func unacknowledged(fd uintptr) int {

@@ -5,16 +5,9 @@ import (
 	"io"
 	"net/http/httputil"
 	"os"
-	"sync"
 
 	"github.com/valyala/fasthttp"
 )
-
-// A piece buffer is held only between a read and the next, so that thousands
-// of waiting streams share a few.
-type piece [128 << 10]byte
-
-var pieces = sync.Pool{New: func() any { return new(piece) }}
 
 // body reads an answer by whichever framing it has.
 type body struct {
@@ -23,7 +16,7 @@ type body struct {
 	chunks    io.Reader // set for a chunked answer
 	piecemeal bool      // the first piece of it was not the last
 	keepAlive bool
-	piece     *piece
+	piece     *[]byte
 }
 
 func (b *body) start(c *conn, h *fasthttp.ResponseHeader, toHead bool) {
@@ -46,7 +39,7 @@ func (b *body) reusable() bool {
 
 func (b *body) releasePiece() {
 	if b.piece != nil {
-		pieces.Put(b.piece)
+		putPiece(b.piece)
 		b.piece = nil
 	}
 }
@@ -91,14 +84,8 @@ func (c *Call) Next() (p []byte, last bool, err error) {
 
 func (b *body) nextPlain() ([]byte, error) {
 	r := b.conn.reader
-	if r.Buffered() == 0 && b.left > usualBuffer {
-		b.piece = pieces.Get().(*piece)
-		n, err := r.Read(b.piece[:min(b.left, len(b.piece))])
-		b.left -= n
-		if n > 0 {
-			err = nil // it comes again if it matters
-		}
-		return b.piece[:n], err
+	if b.left > r.Size() && (r.Buffered() == 0 || b.conn.brimming) {
+		return b.nextLarge()
 	}
 	if _, err := r.Peek(1); err != nil {
 		if b.left < 0 && errors.Is(err, io.EOF) {
@@ -116,6 +103,15 @@ func (b *body) nextPlain() ([]byte, error) {
 	return p, err
 }
 
+// nextLarge reads past the connection's buffer, and puts what that holds in front.
+func (b *body) nextLarge() ([]byte, error) {
+	b.piece = getPiece(b.left)
+	r, p := b.conn.reader, (*b.piece)[:min(b.left, len(*b.piece))]
+	n, err := io.ReadAtLeast(r, p, min(r.Buffered()+1, len(p)))
+	b.left -= n
+	return p[:n], err
+}
+
 func (b *body) nextChunks(h *fasthttp.ResponseHeader) ([]byte, error) {
 	if b.piecemeal {
 		b.conn.narrow()
@@ -124,12 +120,16 @@ func (b *body) nextChunks(h *fasthttp.ResponseHeader) ([]byte, error) {
 	if _, err := b.conn.reader.Peek(1); err != nil {
 		return nil, err
 	}
-	b.piece = pieces.Get().(*piece)
-	n, err := b.chunks.Read(b.piece[:])
+	size := b.conn.reader.Buffered()
+	if b.conn.brimming {
+		size = largePiece
+	}
+	b.piece = getPiece(size)
+	n, err := b.chunks.Read(*b.piece)
 	if errors.Is(err, io.EOF) {
 		if err = b.conn.readFields(h.ReadTrailer); err == nil {
 			b.left = 0
 		}
 	}
-	return b.piece[:n], err
+	return (*b.piece)[:n], err
 }

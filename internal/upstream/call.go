@@ -125,11 +125,12 @@ func (c *Call) roundTrip(now time.Time) error {
 
 // write reports no failure, because the read will, and may still find an early answer.
 func (c *Call) write() {
-	stream := c.conn.stream
+	stream, size := c.conn.stream, len(c.Head)+len(c.Body)
+	c.conn.socket.Announce(size)
 	if len(c.Body) <= maxJoinedBody {
-		joined := pieces.Get().(*piece)
-		_, _ = stream.Write(append(append(joined[:0], c.Head...), c.Body...))
-		pieces.Put(joined)
+		joined := getPiece(size)
+		_, _ = stream.Write(append(append((*joined)[:0], c.Head...), c.Body...))
+		putPiece(joined)
 	} else if _, err := stream.Write(c.Head); err == nil {
 		done, body := make(chan error, 1), c.Body
 		c.sending = done
