@@ -19,6 +19,10 @@ const (
 	blocksPerStep = 64
 	sweepEvery    = 6 * time.Hour
 	retryEvery    = time.Second
+	tendEvery     = time.Minute
+	// restPerPage spaces out the merges that only free memory. A merge may
+	// rewrite every page, and so takes about a thousandth of a core.
+	restPerPage = 100 * time.Millisecond
 
 	selectBlock = "SELECT first, records FROM blocks WHERE first <= ? ORDER BY first DESC LIMIT 1"
 )
@@ -59,11 +63,11 @@ type block struct {
 func (c *claims) keepBlocks(ctx context.Context) {
 	sweepAt := time.Now().Add(sweepEvery)
 	for ctx.Err() == nil {
-		wait := time.Until(sweepAt)
-		if err := c.maintain(ctx, wait <= 0); err != nil {
+		now, wait := time.Now(), tendEvery
+		if sweep := now.After(sweepAt); c.maintain(ctx, now, sweep) != nil {
 			wait = retryEvery
-		} else if wait <= 0 {
-			sweepAt = time.Now().Add(sweepEvery)
+		} else if sweep {
+			sweepAt = now.Add(sweepEvery)
 		}
 		select {
 		case <-c.mergeDue:
@@ -73,25 +77,36 @@ func (c *claims) keepBlocks(ctx context.Context) {
 	}
 }
 
-func (c *claims) maintain(ctx context.Context, sweep bool) error {
+func (c *claims) maintain(ctx context.Context, now time.Time, sweep bool) error {
 	if known := c.filter.Load(); known == nil || known.crowded() || sweep {
-		if err := c.survey(ctx, time.Now()); err != nil {
+		if err := c.survey(ctx, now); err != nil {
 			return err
 		}
 	}
+	pages, err := c.pages(ctx)
+	if err != nil {
+		return err
+	}
+	rested := now.Sub(c.merged) >= min(tendEvery+time.Duration(pages)*restPerPage, sweepEvery)
 	c.mu.Lock()
-	due := c.journaled >= mergeAt || c.merging.index != nil || sweep && c.journaled > 0
+	due := c.journaled >= mergeAt || c.merging.index != nil || rested && c.journaled > 0
 	c.mu.Unlock()
 	if !due {
 		return nil
 	}
+	c.merged = now
 	return c.merge(ctx)
+}
+
+func (c *claims) pages(ctx context.Context) (pages int, err error) {
+	err = c.file.reader.one(ctx, "PRAGMA page_count", nil, &pages)
+	return pages, err
 }
 
 // survey reads all blocks to build a new filter, and sweeps out expired claims.
 func (c *claims) survey(ctx context.Context, now time.Time) error {
-	var pages int
-	if err := c.file.reader.one(ctx, "SELECT page_count FROM pragma_page_count", nil, &pages); err != nil {
+	pages, err := c.pages(ctx)
+	if err != nil {
 		return err
 	}
 	// Twice as many keys as the file can hold at the least size of a record.

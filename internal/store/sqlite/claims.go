@@ -14,8 +14,8 @@ import (
 
 // A row for each claim would cost a page write for each, since keys are
 // random. So new claims gather in memory, backed by an append-only journal,
-// and are merged into sorted blocks by the hundred thousand. A block holds the
-// keys from its first position up to the next block's.
+// and are merged into sorted blocks when they are many or have waited long. A
+// block holds the keys from its first position up to the next block's.
 const claimSchema = `
 CREATE TABLE journal (id INTEGER PRIMARY KEY AUTOINCREMENT, records BLOB NOT NULL);
 CREATE TABLE blocks (first INTEGER PRIMARY KEY, records BLOB NOT NULL);
@@ -72,7 +72,8 @@ type claims struct {
 
 	journaling sync.Mutex // held while journaled or the identity of active changes
 
-	mergingThrough int64 // the last journal row of merging
+	mergingThrough int64     // the last journal row of merging
+	merged         time.Time // when the last merge began, or the store opened
 
 	dirty    chan struct{}
 	mergeDue chan struct{}
@@ -85,7 +86,7 @@ func openClaims(path string) (*claims, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &claims{file: file, dirty: make(chan struct{}, 1), mergeDue: make(chan struct{}, 1)}
+	c := &claims{file: file, merged: time.Now(), dirty: make(chan struct{}, 1), mergeDue: make(chan struct{}, 1)}
 	ctx, stop := context.WithCancel(context.Background())
 	c.stop = stop
 	if err := c.replay(ctx); err != nil {

@@ -74,6 +74,22 @@ func TestClaimsSurviveMergesAndRestarts(t *testing.T) {
 	}
 }
 
+func TestFewClaimsLeaveMemoryInTime(t *testing.T) {
+	t.Parallel()
+	s := openStill(t, t.TempDir())
+	wantClaims(t, s, numbered(0, 100, "a"), "a", true)
+	for _, c := range []struct {
+		after time.Duration
+		held  int
+	}{{time.Second, 100}, {2 * time.Minute, 0}} {
+		must(t, s.maintain(t.Context(), time.Now().Add(c.after), false))
+		if held := len(s.active.index) + len(s.merging.index); held != c.held {
+			t.Errorf("after %v, %d claims are in memory, want %d", c.after, held, c.held)
+		}
+	}
+	wantClaims(t, s, numbered(0, 100, "b"), "a", false)
+}
+
 func TestCutOffMergeLosesNothing(t *testing.T) {
 	t.Parallel()
 	dir, value := t.TempDir(), strings.Repeat("a", 200)
