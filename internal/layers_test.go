@@ -10,7 +10,7 @@ import (
 // layers lists the packages from the bottom up. A package and its subfolders
 // may import only those of lower layers, and each other.
 var layers = []string{
-	"split stats socket rows testenv",
+	"split stats socket breath rows testenv",
 	"store protocol tally telemetry",
 	"routing bandit canary experiment proposal sticky budget ledger upstream config webhook",
 	"proxy judge",

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 
+	"github.com/turnout-gateway/turnout/internal/breath"
 	"github.com/turnout-gateway/turnout/internal/store"
 )
 
@@ -24,15 +25,15 @@ type fold struct {
 	changed  []*page // since the last commit
 	unjoined []*page
 
-	breath  breath
+	breath  *breath.Breath
 	applied int // records
 }
 
-func newFold(l *Ledger, state foldState, epoch string) *fold {
+func newFold(l *Ledger, state foldState, epoch string, b *breath.Breath) *fold {
 	state.Epoch = epoch
 	return &fold{
 		Ledger: l, state: state, decoder: newDecoder(), texts: planTexts{},
-		sheets: newSheetSet(), pages: map[pageKey]*page{},
+		sheets: newSheetSet(), pages: map[pageKey]*page{}, breath: b,
 	}
 }
 
@@ -77,8 +78,8 @@ func (l *Ledger) reportDamage(what string, err error) {
 }
 
 func (f *fold) applyRecord(r *record) {
-	if f.applied++; f.applied%128 == 1 {
-		f.breath.take()
+	if f.applied++; f.applied%64 == 1 {
+		f.breath.Take()
 	}
 	switch r.tag {
 	case startedTag:

@@ -147,6 +147,12 @@ func (b *buffer) release(size int) {
 	b.size -= size
 }
 
+func (b *buffer) forgetPlans() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	clear(b.texts)
+}
+
 func (b *buffer) load() (size int64, dropped uint64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

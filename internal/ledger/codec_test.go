@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/turnout-gateway/turnout/internal/breath"
 	"github.com/turnout-gateway/turnout/internal/split"
 	"github.com/turnout-gateway/turnout/internal/store"
 )
@@ -75,7 +76,7 @@ func FuzzStoredBlocks(f *testing.F) {
 	f.Add(encodeBodies(&split.Prediction{Request: []byte("a")}))
 	l := &Ledger{options: Options{Log: slog.New(slog.DiscardHandler)}}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		fold := newFold(l, foldState{}, "")
+		fold := newFold(l, foldState{}, "", new(breath.Breath))
 		if fold.apply(store.Entry{Position: 1, Value: data}) == nil && fold.state.Cursor != 1 {
 			t.Error("the fold is stuck on this entry")
 		}

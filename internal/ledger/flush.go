@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/turnout-gateway/turnout/internal/breath"
 	"github.com/turnout-gateway/turnout/internal/store"
 )
 
@@ -28,15 +29,29 @@ type flusher struct {
 	ticks    int
 	reported uint64
 	dropping bool
+	breath   breath.Breath
 }
 
 func (f *flusher) tick(ctx context.Context) {
+	f.breath.Start()
+	ctx = breath.With(ctx, &f.breath)
 	if f.ticks%slowTicks == 0 {
 		f.watch(ctx)
+	}
+	if f.ticks%sweepTicks == 0 {
+		f.forgetPlans()
 	}
 	f.ticks++
 	_ = f.flush(ctx) // the next tick tries again, and the control loop reports outages
 	f.reportDrops()
+}
+
+// forgetPlans empties the caches, which would keep the plans of every past reload and bandit update.
+func (f *flusher) forgetPlans() {
+	f.buffer.forgetPlans()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.announcer = nil
 }
 
 // watch notices a store that has lost its contents.

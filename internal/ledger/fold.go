@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/turnout-gateway/turnout/internal/breath"
 	"github.com/turnout-gateway/turnout/internal/store"
 )
 
@@ -43,6 +44,7 @@ type folder struct {
 	unsure  *store.Batch
 	commits uint64
 	failure string // the last one logged
+	breath  breath.Breath
 
 	seen    atomic.Pointer[foldState]
 	leading atomic.Bool
@@ -86,7 +88,10 @@ func (f *folder) round(ctx context.Context, hurry bool) (bool, error) {
 		return false, err
 	}
 	defer f.unlock()
-	more, err := f.work(ctx, hurry)
+	if f.breath.Start(); hurry || f.behind {
+		f.breath.Hurry()
+	}
+	more, err := f.work(breath.With(ctx, &f.breath), hurry)
 	if errors.Is(err, store.ErrConflict) {
 		return false, f.abandon(ctx)
 	}
@@ -115,7 +120,6 @@ func (f *folder) work(ctx context.Context, hurry bool) (bool, error) {
 	if !hurry && !f.behind && time.Now().Before(f.readDue) {
 		return false, nil
 	}
-	f.fold.breath.start(!hurry && !f.behind)
 	more, err := f.read(ctx)
 	f.behind = more
 	full := f.fold.uncommitted >= maxUncommitted
@@ -174,7 +178,7 @@ func (f *folder) lead(ctx context.Context) error {
 			return err
 		}
 		if leased {
-			next := newFold(f.Ledger, *state, info.Epoch)
+			next := newFold(f.Ledger, *state, info.Epoch, &f.breath)
 			if info.Shared {
 				if err := next.sheets.holdLasting(ctx, f.Ledger); err != nil {
 					return err
@@ -219,7 +223,7 @@ func (f *folder) read(ctx context.Context) (bool, error) {
 		return false, store.ErrConflict
 	}
 	if len(entries) == entriesPerRead {
-		f.fold.breath.start(false) // there is a backlog
+		f.breath.Hurry() // there is a backlog
 	}
 	for _, entry := range entries {
 		if err := f.fold.apply(entry); err != nil {
@@ -235,7 +239,6 @@ func (f *folder) commitWith(ctx context.Context, prepare func(context.Context) (
 	if err != nil || len(writes) == 0 && f.fold.uncommitted == 0 {
 		return err
 	}
-	f.fold.breath.take()
 	return f.commitState(ctx, writes)
 }
 

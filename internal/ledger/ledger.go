@@ -108,14 +108,16 @@ func Open(s store.Store, o Options) (*Ledger, error) {
 	l.flusher = &flusher{Ledger: l}
 	l.folder = newFolder(l)
 	l.running, l.stop = context.WithCancel(context.Background())
-	l.loops.Go(func() { l.repeat(l.flusher.tick) })
-	l.loops.Go(func() { l.repeat(l.folder.tick) })
+	l.loops.Go(func() { l.repeat(l.flusher.tick, 0) })
+	// A fold just after a flush finds it stored, and the two do not hold the core in a row.
+	l.loops.Go(func() { l.repeat(l.folder.tick, min(o.Interval, DefaultInterval)/10) })
 	l.loops.Go(l.appendFeedback)
 	return l, nil
 }
 
-// repeat calls step now and then once in every interval, until Close.
-func (l *Ledger) repeat(step func(context.Context)) {
+// repeat calls step after the delay and then once in every interval, until Close.
+func (l *Ledger) repeat(step func(context.Context), delay time.Duration) {
+	time.Sleep(delay)
 	ticker := time.NewTicker(l.options.Interval)
 	defer ticker.Stop()
 	for {

@@ -5,13 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"regexp"
+	"runtime"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
+	"weak"
 
 	"github.com/turnout-gateway/turnout/internal/split"
 	"github.com/turnout-gateway/turnout/internal/store"
@@ -359,4 +363,23 @@ func TestEndedStagesLeaveMemory(t *testing.T) {
 	if _, kept := sheets.held[tally.TotalsKey("s")]; !kept || len(sheets.held) > 3 {
 		t.Errorf("%d sheets are still held, with the totals: %t", len(sheets.held), kept)
 	}
+}
+
+func TestPlansOfPastReloadsLeaveMemory(t *testing.T) {
+	t.Parallel()
+	l := openLedger(t, openStore(t), Options{Interval: time.Millisecond, OnPrediction: func(string, *split.Prediction) {}})
+	past := planOf("busy")
+	for range pageLength {
+		serve(l, plain(past))
+	}
+	serve(l, plain(planOf("quiet")))
+	check(t, l.Sync(t.Context()))
+	served := weak.Make(past)
+	testenv.Eventually(t, "only the plan of the open page is kept", func() bool {
+		runtime.GC()
+		check(t, l.folder.lock(t.Context()))
+		defer l.folder.unlock()
+		known := slices.Collect(maps.Values(l.folder.fold.decoder.knownPlans))
+		return served.Value() == nil && len(known) == 1 && known[0].SplitID == "quiet"
+	})
 }

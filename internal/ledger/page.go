@@ -149,3 +149,23 @@ func (f *fold) forgetIdlePages(now time.Time) {
 	before := now.Add(-idle).UnixMilli()
 	maps.DeleteFunc(f.pages, func(_ pageKey, p *page) bool { return p.listing.newest < before })
 }
+
+// forgetPlans drops the plans and odds that no open page has spelt out. Those
+// keep their addresses, or a quiet split would spell them again and again.
+func (f *fold) forgetPlans() {
+	plans, odds := map[*split.Plan]int{}, map[*split.Odds]int{}
+	for _, p := range f.pages {
+		maps.Copy(plans, p.encoder.plans)
+		maps.Copy(odds, p.encoder.odds)
+	}
+	keepOnly(f.decoder.knownPlans, plans)
+	keepOnly(f.decoder.knownOdds, odds)
+	clear(f.texts)
+}
+
+func keepOnly[T comparable](known map[string]T, used map[T]int) {
+	maps.DeleteFunc(known, func(_ string, value T) bool {
+		_, ok := used[value]
+		return !ok
+	})
+}

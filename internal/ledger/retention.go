@@ -42,6 +42,7 @@ func (f *folder) sweep(ctx context.Context) (more bool, err error) {
 	}
 	f.fold.sheets.forgetIdle(now)
 	f.fold.forgetIdlePages(now)
+	f.fold.forgetPlans()
 	shortened := f.Health().Shortened
 	err = f.commitWith(ctx, func(ctx context.Context) ([]store.Write, error) {
 		sheets, err := f.fold.expireSheets(ctx, now)

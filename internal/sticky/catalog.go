@@ -67,6 +67,13 @@ func (c *catalog) propose(claim Claim) *known {
 	return k
 }
 
+// forgetProposals lets go of the odds of past routing tables.
+func (c *catalog) forgetProposals() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	clear(c.proposals)
+}
+
 func (c *catalog) intern(encoded []byte) *known {
 	c.mu.Lock()
 	defer c.mu.Unlock()

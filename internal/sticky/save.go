@@ -11,9 +11,10 @@ import (
 const (
 	// A store that is away is tried every probeEvery. Its epoch is read, and a
 	// full one is tried, every checkEvery.
-	probeEvery = 50 * time.Millisecond
-	checkEvery = time.Second
-	saveBatch  = 512
+	probeEvery  = 50 * time.Millisecond
+	checkEvery  = time.Second
+	forgetEvery = time.Minute
+	saveBatch   = 512
 )
 
 // keepSaved closes the breaker when the store is back, and gives the store
@@ -22,8 +23,9 @@ func (m *Memory) keepSaved(ctx context.Context) {
 	var epoch string
 	var checked time.Time
 	var refused bool
-	probe := time.NewTicker(probeEvery)
+	probe, forget := time.NewTicker(probeEvery), time.NewTicker(forgetEvery)
 	defer probe.Stop()
+	defer forget.Stop()
 	for {
 		if m.away.Load() {
 			_, err := m.call(ctx, []store.Claim{{}})
@@ -37,6 +39,8 @@ func (m *Memory) keepSaved(ctx context.Context) {
 		refused = refused || !m.save(ctx)
 		select {
 		case <-probe.C:
+		case <-forget.C:
+			m.catalog.forgetProposals()
 		case <-ctx.Done():
 			return
 		}

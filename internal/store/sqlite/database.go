@@ -11,6 +11,7 @@ import (
 
 	_ "modernc.org/sqlite" // the driver
 
+	"github.com/turnout-gateway/turnout/internal/breath"
 	"github.com/turnout-gateway/turnout/internal/store"
 )
 
@@ -137,6 +138,7 @@ func (d *database) snapshot(ctx context.Context, query string, read func(*sql.St
 }
 
 func (c *connections) prepare(ctx context.Context, query string) (*sql.Stmt, error) {
+	breath.Take(ctx)
 	if s, ok := c.statements.Load(query); ok {
 		return s.(*sql.Stmt), nil
 	}

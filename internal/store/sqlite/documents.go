@@ -188,6 +188,6 @@ func applyWrite(ctx context.Context, w *connections, write store.Write) error {
 // reusable returns the bytes inside the file that new documents can take.
 func (d *documents) reusable(ctx context.Context) (int64, error) {
 	var pages int64
-	err := d.db.reader.one(ctx, "SELECT freelist_count FROM pragma_freelist_count", nil, &pages)
+	err := d.db.reader.one(ctx, "PRAGMA freelist_count", nil, &pages)
 	return pages * pageSize, err
 }
