@@ -2,6 +2,7 @@ package telemetry
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -16,26 +17,22 @@ type metric struct{ name, unit, description string }
 type producer struct{ t *Telemetry }
 
 func (p producer) Produce(ctx context.Context) ([]metricdata.ScopeMetrics, error) {
-	return []metricdata.ScopeMetrics{{
-		Scope:   instrumentation.Scope{Name: scopeName, Version: p.t.version},
-		Metrics: p.t.collect(ctx).metrics(),
-	}}, nil
-}
-
-func (t *Telemetry) collect(ctx context.Context) *collection {
 	c := &collection{
-		now: time.Now(), since: t.started,
+		now: time.Now(), since: p.t.started,
 		counters: points{}, gauges: points{}, histograms: map[metric][]metricdata.HistogramDataPoint[float64]{},
 	}
-	t.collectRefusals(c)
-	if state := t.state.Load(); state != nil {
+	p.t.collectRefusals(c)
+	if state := p.t.state.Load(); state != nil {
 		(*state)(ctx).collect(c)
 	}
-	for _, counts := range t.series.all() {
+	for _, counts := range p.t.series.all() {
 		c.since = counts.started
 		counts.collect(c)
 	}
-	return c
+	return []metricdata.ScopeMetrics{{
+		Scope:   instrumentation.Scope{Name: scopeName, Version: p.t.version},
+		Metrics: c.metrics(),
+	}}, nil
 }
 
 type points map[metric][]metricdata.DataPoint[float64]
@@ -45,16 +42,15 @@ type collection struct {
 	now, since       time.Time
 	counters, gauges points
 	histograms       map[metric][]metricdata.HistogramDataPoint[float64]
-	sorted           []attribute.KeyValue
 }
 
 func (c *collection) counter(m metric, value float64, attrs ...attribute.KeyValue) {
 	c.counters[m] = append(c.counters[m],
-		metricdata.DataPoint[float64]{Attributes: c.setOf(attrs), StartTime: c.since, Time: c.now, Value: value})
+		metricdata.DataPoint[float64]{Attributes: setOf(attrs), StartTime: c.since, Time: c.now, Value: value})
 }
 
 func (c *collection) gauge(m metric, value float64, attrs ...attribute.KeyValue) {
-	c.gauges[m] = append(c.gauges[m], metricdata.DataPoint[float64]{Attributes: c.setOf(attrs), Time: c.now, Value: value})
+	c.gauges[m] = append(c.gauges[m], metricdata.DataPoint[float64]{Attributes: setOf(attrs), Time: c.now, Value: value})
 }
 
 // histogram leaves out an empty distribution, which would be 19 series that say nothing.
@@ -67,16 +63,13 @@ func (c *collection) histogram(m metric, s *scale, d distribution, attrs ...attr
 		bounds[i] = float64(bound) / s.perUnit
 	}
 	c.histograms[m] = append(c.histograms[m], metricdata.HistogramDataPoint[float64]{
-		Attributes: c.setOf(attrs), StartTime: c.since, Time: c.now,
+		Attributes: setOf(attrs), StartTime: c.since, Time: c.now,
 		Count: d.count, Sum: float64(d.sum) / s.perUnit, Bounds: bounds, BucketCounts: d.buckets[:],
 	})
 }
 
 // setOf copies attrs because NewSet sorts its argument.
-func (c *collection) setOf(attrs []attribute.KeyValue) attribute.Set {
-	c.sorted = append(c.sorted[:0], attrs...)
-	return attribute.NewSet(c.sorted...)
-}
+func setOf(attrs []attribute.KeyValue) attribute.Set { return attribute.NewSet(slices.Clone(attrs)...) }
 
 func (c *collection) metrics() (all []metricdata.Metrics) {
 	add := func(m metric, data metricdata.Aggregation) {

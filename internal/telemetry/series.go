@@ -161,11 +161,8 @@ func (r *registry) variant(split, variant string) *counts {
 	return r.latest[variantName{split, variant}]
 }
 
-// all lists the counts by split and variant, so that /metrics keeps its order.
 func (r *registry) all() []*counts {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	return slices.SortedFunc(maps.Values(r.byLabels), func(a, b *counts) int {
-		return cmp.Or(cmp.Compare(a.labels.Split, b.labels.Split), cmp.Compare(a.labels.Variant, b.labels.Variant))
-	})
+	return slices.Collect(maps.Values(r.byLabels))
 }

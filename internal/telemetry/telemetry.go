@@ -18,6 +18,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	promexporter "go.opentelemetry.io/otel/exporters/prometheus"
 	"go.opentelemetry.io/otel/log"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
@@ -80,8 +81,9 @@ func Start(ctx context.Context, version string) (*Telemetry, error) {
 func (t *Telemetry) startMetrics(ctx context.Context, res *resource.Resource) error {
 	scraped := prometheus.NewRegistry()
 	scraped.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	t.handler = t.scrapeHandler(scraped)
-	pull, err := promexporter.New(promexporter.WithRegisterer(scraped)) // for the resource, as target_info
+	t.handler = promhttp.HandlerFor(scraped, promhttp.HandlerOpts{})
+	pull, err := promexporter.New(
+		promexporter.WithRegisterer(scraped), promexporter.WithProducer(producer{t}), promexporter.WithoutScopeInfo())
 	if err != nil {
 		return fmt.Errorf("set up /metrics: %w", err)
 	}

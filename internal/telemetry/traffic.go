@@ -33,8 +33,7 @@ func (t *Telemetry) collectRefusals(c *collection) {
 
 func (s *counts) collect(c *collection) {
 	// The model is on every metric, or a variant's old and new series would collide.
-	// Their spare room takes each point's own labels in turn.
-	labels := slices.Grow(append(s.labels.route(), s.labels.genAI()...), 3)
+	labels := slices.Clip(append(s.labels.route(), s.labels.genAI()...))
 	s.collectRequests(c, labels)
 	c.counter(fallbacksMetric, float64(s.fallbacks.Load()), labels...)
 	c.counter(costMetric, float64(s.nanoUSD.Load())/1e9, labels...)
