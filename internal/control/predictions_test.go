@@ -107,3 +107,30 @@ func TestPredictionsOutliveTheirSplit(t *testing.T) {
 	g.Await("/splits/digits/predictions", "items.0.reward", "1")
 	g.Admin("GET", "/splits/never/predictions", "").Want(404)
 }
+
+func TestAnEntityThatIsACredentialIsNotRecorded(t *testing.T) {
+	t.Parallel()
+	g := apptest.Start(t, fmt.Sprintf(`
+backends: {model: {url: %q}}
+splits:
+  - name: keyed
+    sticky: true
+    entity: [header:Authorization, cookie:sessionid, query:api_key, header:X-Session-Id]
+    variants: [{name: a, backend: model}, {name: b, backend: model, path: /b}]
+`, apptest.Backend(t, "{}")))
+	variant := g.Send("/", "{}", "Authorization", "hush").Variant()
+	g.Send("/", "{}", "Cookie", "sessionid=hush").Want(200)
+	g.Send("/?api_key=hush", "{}").Want(200)
+	g.Admin("POST", "/splits/keyed/predict", `{"entity_id": "hush", "input": {}}`).Want(200)
+	g.Admin("POST", "/splits/keyed/predict", `{"entity_id": "hush", "input": {}, "variant": "a"}`).Want(200)
+	g.Send("/", "{}", "X-Session-Id", "chat-7").Want(200)
+
+	g.Await("/splits/keyed/predictions", "items.#", "6").Has("items.0.entity", "chat-7")
+	g.Admin("GET", "/splits/keyed/predictions?entity=hush", "").Has("items.#", "5").Has("items.0.entity", "sha256:dc8331bcb2283e89d275a1c2")
+	g.Admin("GET", "/splits/keyed/explain?entity=hush", "").Has("variant", variant).Has("pinned", "true")
+	for _, path := range []string{"", "/predictions", "/events"} {
+		if shown := g.Admin("GET", "/splits/keyed"+path, "").Want(200).Body; strings.Contains(shown, "hush") {
+			t.Errorf("%s shows the key: %s", path, shown)
+		}
+	}
+}

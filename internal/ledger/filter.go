@@ -28,8 +28,8 @@ type Filter struct {
 // matcher applies a filter to records.
 type matcher struct {
 	Filter
-	from, to int64
-	entity   []byte
+	from, to            int64
+	entity, fingerprint []byte
 	// only is set when the search is for an id.
 	only *ticket
 
@@ -47,7 +47,8 @@ type matcher struct {
 func (l *Ledger) newMatcher(ctx context.Context, f Filter) (*matcher, error) {
 	f.Search = strings.TrimSpace(f.Search)
 	m := &matcher{
-		Filter: f, from: l.Health().Since.UnixMilli(), to: math.MaxInt64 / 2, entity: shortEntity([]byte(f.Entity)),
+		Filter: f, from: l.Health().Since.UnixMilli(), to: math.MaxInt64 / 2,
+		entity: shortEntity([]byte(f.Entity)), fingerprint: split.Fingerprint([]byte(f.Entity)),
 		lower: []byte(strings.ToLower(f.Search)), digests: split.AppendDigests(nil, []byte(f.Search)), answers: map[string]bool{},
 	}
 	if !f.From.IsZero() {
@@ -97,7 +98,7 @@ func (m *matcher) pages(ctx context.Context, l *Ledger, reverse bool, visit func
 func (m *matcher) matches(r *record) bool {
 	return r.tag == finishedTag && r.millis >= m.from && r.millis < m.to &&
 		(m.Variant == "" || r.Variant() == m.Variant) &&
-		(m.Entity == "" || bytes.Equal(r.Entity, m.entity)) &&
+		(m.Entity == "" || bytes.Equal(r.Entity, m.entity) || bytes.Equal(r.Entity, m.fingerprint)) &&
 		(m.Outcome == 0 || r.Outcome == m.Outcome) &&
 		(m.Search == "" || m.found(r))
 }

@@ -66,6 +66,9 @@ func (x *exchange) adopt(r *route, c routing.Choice) (err error) {
 	p := &x.record
 	p.Plan, p.Odds, p.Arm, p.ServedBy, p.Reason = r.Plan, c.Odds, c.Arm, c.Arm, c.Reason
 	p.Entity, p.ByEntity, p.Context = c.Entity, c.ByEntity, c.Context
+	if c.Secret && len(c.Entity) > 0 {
+		p.Entity = split.Fingerprint(c.Entity)
+	}
 	x.rewritten, err = x.rewrite(x.target)
 	return err
 }

@@ -102,9 +102,7 @@ func (x *exchange) force(r *route, variant string) error {
 	if arm < 0 {
 		return &Refusal{http.StatusBadRequest, "unknown_variant", fmt.Sprintf("split %q has no variant %q", r.Spec.Name, variant)}
 	}
-	choice := r.Certain(arm, split.ReasonForced)
-	choice.Entity = x.in.Entity[:min(len(x.in.Entity), routing.MaxEntity)]
-	if err := x.adopt(r, choice); err != nil {
+	if err := x.adopt(r, r.Force(&x.in, arm)); err != nil {
 		return err
 	}
 	x.begin()

@@ -24,6 +24,8 @@ type Choice struct {
 	Entity   []byte
 	ByEntity bool
 	Context  []float64
+	// Secret is set when the entity is a credential, which must not be recorded.
+	Secret bool
 }
 
 // RequestError is the client's mistake. Code is fixed text.
@@ -36,7 +38,8 @@ func (r *Route) Choose(q *Request, random uint64) (c Choice, err error) {
 	if r.Stopped {
 		return r.Certain(r.Plan.Control, ReasonStopped), nil
 	}
-	entity, point := r.findEntity(q), random
+	entity, secret := r.findEntity(q)
+	point := random
 	switch {
 	case r.Spec.Sticky && (len(entity) == 0 || len(entity) > MaxEntity):
 		return c, r.entityError(entity)
@@ -51,13 +54,20 @@ func (r *Route) Choose(q *Request, random uint64) (c Choice, err error) {
 	} else if c, err = r.draw(q, point); err != nil {
 		return c, err
 	}
-	c.Entity, c.ByEntity = entity, r.Spec.Sticky
+	c.Entity, c.ByEntity, c.Secret = entity, r.Spec.Sticky, secret
 	return c, nil
 }
 
 // Certain is the choice of one variant, with no chance involved.
 func (r *Route) Certain(arm int, why split.Reason) Choice {
 	return Choice{Arm: arm, Odds: r.certain[arm], Reason: why}
+}
+
+// Force is the choice of a variant that an admin's call names.
+func (r *Route) Force(q *Request, arm int) Choice {
+	c := r.Certain(arm, split.ReasonForced)
+	c.Entity, c.Secret = q.Entity[:min(len(q.Entity), MaxEntity)], r.entity[0].secret
+	return c
 }
 
 func (r *Route) draw(q *Request, point uint64) (Choice, error) {
@@ -74,16 +84,16 @@ func (r *Route) draw(q *Request, point uint64) (Choice, error) {
 	return Choice{Arm: l.draw(point), Odds: l.odds, Reason: split.Reason(r.strategy), Context: context}, nil
 }
 
-func (r *Route) findEntity(q *Request) []byte {
+func (r *Route) findEntity(q *Request) (entity []byte, secret bool) {
 	if q.Entity != nil {
-		return q.Entity
+		return q.Entity, r.entity[0].secret
 	}
 	for i := range r.entity {
 		if entity := r.entity[i].read(q); len(entity) > 0 {
-			return entity
+			return entity, r.entity[i].secret
 		}
 	}
-	return nil
+	return nil, false
 }
 
 func (r *Route) entityError(entity []byte) error {

@@ -94,15 +94,16 @@ func (q *Request) cookie(name string) []byte {
 
 // source is a parsed [split.Source].
 type source struct {
-	text  split.Source
-	place split.Place
-	name  string
-	path  protocol.Path
+	text   split.Source
+	place  split.Place
+	name   string
+	path   protocol.Path
+	secret bool
 }
 
 func parseSource(text split.Source) (source, error) {
 	place, name, err := text.Parse()
-	s := source{text: text, place: place, name: name}
+	s := source{text: text, place: place, name: name, secret: text.Secret()}
 	switch place {
 	case split.InHeader:
 		s.name = textproto.CanonicalMIMEHeaderKey(name)
