@@ -35,7 +35,11 @@ func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (d *Duration) UnmarshalText(text []byte) error {
-	written := strings.ToLower(strings.ReplaceAll(string(text), " ", ""))
+	written := strings.ReplaceAll(string(text), " ", "")
+	if count, ok := strings.CutSuffix(written, "M"); ok && strings.Trim(count, "0123456789.") == "" {
+		return fmt.Errorf("%q could mean minutes or months: write %sm, or give days, as in 90d", text, count)
+	}
+	written = strings.ToLower(written)
 	if days, ok := strings.CutSuffix(written, "d"); ok {
 		if n, err := strconv.ParseFloat(days, 64); err == nil {
 			written = strconv.FormatFloat(n*24, 'f', -1, 64) + "h"

@@ -15,3 +15,12 @@ func FuzzDuration(f *testing.F) {
 		}
 	})
 }
+
+func TestCapitalUnitsAreReadUnlessTheyCouldMeanMonths(t *testing.T) {
+	for text, want := range map[string]string{"3M": "", "1.5 M": "", "3m": "3m", "500MS": "500ms", "1H30M": "1h30m", "2D": "48h"} {
+		var d Duration
+		if err := d.UnmarshalText([]byte(text)); (err != nil) != (want == "") || err == nil && d.String() != want {
+			t.Errorf("%s reads as %v, %v; want %q", text, d, err, want)
+		}
+	}
+}
