@@ -26,6 +26,9 @@ export const percent = format((share) => {
   return share > 1e-9 && share < 0.0001 ? '<0.01%' : `${significant(share * 100, 2)}%`;
 });
 
+/** A level is a setting, so it keeps its digits. */
+export const level = format((share) => `${significant(share * 100, 6)}%`);
+
 /** @param {Format} spell @returns {Format} */
 export const signed = (spell) => (value) => (value != null && value > 0 ? '+' : '') + spell(value);
 

@@ -1,5 +1,5 @@
 import { h } from '../core/dom.js';
-import { count, listed, moment, percent, plural } from '../core/format.js';
+import { count, level, listed, moment, percent, plural } from '../core/format.js';
 import { need, needAll, together, want } from '../core/live.js';
 import { metric } from '../core/metrics.js';
 import { link } from '../core/route.js';
@@ -55,7 +55,7 @@ export function one(id) {
       Hypothesis: experiment.hypothesis,
       Compares: `${listed(experiment.treatments)} with ${experiment.control}`,
       'Decided by': metric(experiment.primary_metric).name,
-      Confidence: percent(experiment.confidence_level),
+      Confidence: level(experiment.confidence_level),
       'Smallest effect that counts': percent(experiment.minimum_detectable_effect),
       'Least sample per variant': count(experiment.min_sample_per_variant),
       Started: time(experiment.started_at),

@@ -1,6 +1,6 @@
 // An experiment's interval as it narrowed.
 import { timeChart } from '../charts/time.js';
-import { percent, signed } from '../core/format.js';
+import { level, percent, signed } from '../core/format.js';
 import { now } from '../core/live.js';
 import { metric } from '../core/metrics.js';
 import { colourAt } from '../ui/variants.js';
@@ -28,7 +28,7 @@ export function effectChart(experiment, { history, treatments, control }, size) 
   const room = 0.8 * (high - low) || 0.01;
   return timeChart({
     id: experiment.id, size, series, zero: 'no difference', format: signed(relative ? percent : format), domain: [low - room, high + room],
-    title: `${relative ? 'Gain' : 'Difference'} in ${name}, ${percent(experiment.confidence_level)} interval`,
+    title: `${relative ? 'Gain' : 'Difference'} in ${name}, ${level(experiment.confidence_level)} interval`,
     from: Math.min(snapshots[0].time, end - 1000), to: end, times: snapshots.map((s) => s.time),
   });
 }
