@@ -167,36 +167,3 @@ func (x *exchange) grow(full []byte, length int) ([]byte, error) {
 	x.held = slices.Delete(x.held, old, old+1)
 	return larger, nil
 }
-
-// decodedBody returns the body without its Content-Encoding. One that cannot be
-// decoded stays as it is, and passes untouched unless a variant must change it.
-func (x *exchange) decodedBody() []byte {
-	if x.text != nil {
-		return x.text
-	}
-	x.text = x.body
-	encoding := x.in.Header("Content-Encoding")
-	if len(x.body) == 0 || len(encoding) == 0 {
-		return x.text
-	}
-	// The size is known only afterwards, so the most it can be is set aside.
-	limit := x.table.MaxBody
-	defer x.bodies.lent.Add(-limit)
-	if x.bodies.lent.Add(limit) > max(x.table.MaxHeld, 2*limit) {
-		x.undecoded = errHeld
-		return x.text
-	}
-	var request fasthttp.Request
-	request.Header.SetContentEncodingBytes(bytes.ToLower(encoding))
-	request.SetBodyRaw(x.body)
-	decoded, err := request.BodyUncompressedWithLimit(int(limit))
-	switch {
-	case errors.Is(err, fasthttp.ErrBodyTooLarge):
-		x.undecoded = bodyTooLarge(limit)
-	case err == nil:
-		if decoded, x.undecoded = x.holdCopy(decoded); x.undecoded == nil {
-			x.text = decoded
-		}
-	}
-	return x.text
-}

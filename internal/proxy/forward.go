@@ -49,9 +49,6 @@ func (x *exchange) send(now time.Time) error {
 	if t.path != nil {
 		line.Path = t.path
 	}
-	if t.query != nil {
-		line.Query = t.query
-	}
 	x.call.Head = x.appendHeaders(t.backend.AppendHead(x.call.Head[:0], line))
 	if x.call.Body = x.body; x.rewritten.Changed {
 		x.call.Body = x.rewritten.Body

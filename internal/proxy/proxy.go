@@ -10,6 +10,7 @@ import (
 	"github.com/turnout-gateway/turnout/internal/split"
 	"github.com/turnout-gateway/turnout/internal/sticky"
 	"github.com/turnout-gateway/turnout/internal/telemetry"
+	"github.com/turnout-gateway/turnout/internal/upstream"
 )
 
 // Recorder numbers and keeps predictions. No method may block.
@@ -56,13 +57,15 @@ type Proxy struct {
 	current   atomic.Pointer[table]
 	exchanges sync.Pool
 	bodies    bodyBuffers
+	decoding  chan struct{} // a place for each body being decompressed
 	clients   clients
 	shadows   shadowing
 }
 
 // New returns a proxy that answers 404 until a table is published.
 func New(o Options) *Proxy {
-	p := &Proxy{Options: o}
+	p := &Proxy{Options: o, decoding: make(chan struct{}, maxDecoding)}
+	p.shadows.inFlight = map[string]map[*upstream.Canceller]struct{}{}
 	p.clients.limit = clientLimit()
 	p.exchanges.New = func() any { return newExchange(p) }
 	p.Publish(Table{})

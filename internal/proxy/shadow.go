@@ -15,13 +15,13 @@ import (
 	"github.com/turnout-gateway/turnout/internal/upstream"
 )
 
-// maxShadows bounds the copies in flight, and with them what a slow shadow can tie up.
+// maxShadows bounds the copies in flight to one backend, and with them what a slow one can tie up.
 const maxShadows = 256
 
 // shadowing is the set of copies in flight.
 type shadowing struct {
 	mu       sync.Mutex
-	inFlight map[*upstream.Canceller]struct{}
+	inFlight map[string]map[*upstream.Canceller]struct{} // by backend
 	stopped  bool
 
 	overCap, unpaid atomic.Int64
@@ -34,24 +34,26 @@ func (p *Proxy) SkippedShadows() (overCap, unpaid int64) {
 }
 
 // enter returns nil when there is no room for another copy.
-func (s *shadowing) enter() *upstream.Canceller {
+func (s *shadowing) enter(backend string) *upstream.Canceller {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.stopped || len(s.inFlight) >= maxShadows {
+	if s.stopped || len(s.inFlight[backend]) >= maxShadows {
 		return nil
 	}
-	if s.inFlight == nil {
-		s.inFlight = map[*upstream.Canceller]struct{}{}
+	if s.inFlight[backend] == nil {
+		s.inFlight[backend] = map[*upstream.Canceller]struct{}{}
 	}
 	canceller := new(upstream.Canceller)
-	s.inFlight[canceller] = struct{}{}
+	s.inFlight[backend][canceller] = struct{}{}
 	return canceller
 }
 
-func (s *shadowing) leave(canceller *upstream.Canceller) {
+func (s *shadowing) leave(backend string, canceller *upstream.Canceller) {
 	s.mu.Lock()
-	delete(s.inFlight, canceller)
-	s.mu.Unlock()
+	defer s.mu.Unlock()
+	if delete(s.inFlight[backend], canceller); len(s.inFlight[backend]) == 0 {
+		delete(s.inFlight, backend)
+	}
 }
 
 // stop cancels the copies, which nobody waits for, and lets them be recorded.
@@ -62,8 +64,10 @@ func (s *shadowing) stop(ctx context.Context) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.stopped = true
-		for canceller := range s.inFlight {
-			canceller.Cancel()
+		for _, copies := range s.inFlight {
+			for canceller := range copies {
+				canceller.Cancel()
+			}
 		}
 		return len(s.inFlight) == 0
 	})
@@ -83,7 +87,8 @@ func (x *exchange) startShadows() {
 		if rand.Float64() >= x.route.Arms[arm].Shadow || x.websocket || x.stateful() {
 			continue
 		}
-		canceller := x.shadows.enter()
+		backend := x.route.Arms[arm].Backend
+		canceller := x.shadows.enter(backend)
 		if canceller == nil {
 			x.shadows.overCap.Add(1)
 			continue
@@ -95,7 +100,7 @@ func (x *exchange) startShadows() {
 		if err != nil {
 			x.shadows.overCap.Add(1)
 			shadow.release()
-			x.shadows.leave(canceller)
+			x.shadows.leave(backend, canceller)
 			continue
 		}
 		choice := x.route.Certain(arm, split.ReasonShadow)
@@ -128,7 +133,7 @@ func (x *exchange) copy(canceller *upstream.Canceller) (*exchange, error) {
 }
 
 func (x *exchange) runShadow(r *route, choice routing.Choice, canceller *upstream.Canceller) {
-	defer x.shadows.leave(canceller)
+	defer x.shadows.leave(r.Arms[choice.Arm].Backend, canceller)
 	defer x.survive(nil)
 	switch {
 	case x.adopt(r, choice) != nil: // the shadow cannot take this request

@@ -182,6 +182,37 @@ func TestShadowIsPairedAndNeverWaitedFor(t *testing.T) {
 	}
 }
 
+func TestAStalledShadowLeavesRoomForAnother(t *testing.T) {
+	t.Parallel()
+	release := make(chan struct{})
+	r := start(t, `"backends": {"quick": {"url": %q}, "stalled": {"url": %q}}, "splits": [
+		{"name": "s", "match": {"path_prefix": "/s"}, "variants": [{"name": "a", "backend": "quick"}, {"name": "b", "backend": "stalled", "shadow": 1}]},
+		{"name": "t", "variants": [{"name": "a", "backend": "quick"}, {"name": "b", "backend": "quick", "shadow": 1}]}]`,
+		answering(t, 200, "{}"), serve(t, func(http.ResponseWriter, *http.Request) { <-release }))
+	const copies = 256
+	for range copies + 1 {
+		r.post("/s", "{}").want(t, 200, "{}")
+	}
+	r.post("/t", "{}").want(t, 200, "{}")
+	close(release)
+	r.recorded(2*copies + 1 + 2)
+	if overCap, _ := r.SkippedShadows(); overCap != 1 {
+		t.Errorf("%d copies were skipped", overCap)
+	}
+}
+
+func TestCompressedBodiesTakeOnlyTheRoomTheyNeed(t *testing.T) {
+	t.Parallel()
+	r := start(t, `"MaxBody": 1000000000, "MaxHeld": 1000000000, "backends": {"b": {"url": %q}},
+		"splits": [{"name": "s", "variants": [{"name": "v", "backend": "b", "model": "new"}]}]`, answering(t, 200, "{}"))
+	body := zipped(`{"model": "old", "p": "` + strings.Repeat("x", 1<<20) + `"}`)
+	var burst sync.WaitGroup
+	for range 20 {
+		burst.Go(func() { r.post("/", body, "Content-Encoding", "gzip").want(t, 200, "{}") })
+	}
+	burst.Wait()
+}
+
 func TestBudgetBoundsATrialAndFailsNoRequest(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "127.0.0.1:0", nil)

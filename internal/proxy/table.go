@@ -54,10 +54,10 @@ type target struct {
 	arm     *routing.Arm // nil for the default backend
 	backend *upstream.Backend
 	// trusted is set when the client's credentials may be passed on.
-	trusted     bool
-	path, query []byte // the variant's, if it has a path
-	labels      telemetry.Labels
-	series      *telemetry.Series
+	trusted bool
+	path    []byte // the variant's, if it has one
+	labels  telemetry.Labels
+	series  *telemetry.Series
 }
 
 // Publish swaps the table. Requests in flight finish on the one they began with.
@@ -114,7 +114,7 @@ func (p *Proxy) bind(compiled *routing.Route, backends map[string]*upstream.Back
 		t := p.newTarget(backends[arm.Backend], control, telemetry.Labels{Split: r.Spec.Name, Variant: arm.Name, Model: arm.Model})
 		t.arm = arm
 		if arm.Path != "" {
-			t.path, t.query = cutQuery([]byte(arm.Path))
+			t.path = []byte(arm.Path)
 		}
 		r.targets = append(r.targets, t)
 		r.spread = r.spread || (arm.Live() && !t.backend.SharesState(control))
