@@ -95,6 +95,11 @@ func (m *matcher) pages(ctx context.Context, l *Ledger, reverse bool, visit func
 	return nil
 }
 
+// mayHold reports whether a stored page is worth decoding. Records spell their entity out.
+func (m *matcher) mayHold(page []byte) bool {
+	return m.Entity == "" || bytes.Contains(page, m.entity) || bytes.Contains(page, m.fingerprint)
+}
+
 func (m *matcher) matches(r *record) bool {
 	return r.tag == finishedTag && r.millis >= m.from && r.millis < m.to &&
 		(m.Variant == "" || r.Variant() == m.Variant) &&

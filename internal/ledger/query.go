@@ -184,6 +184,9 @@ func (e *entryReader) choose(ctx context.Context, m *matcher, s *selection) erro
 	offerPages := func() error {
 		pages, err := e.getPages(ctx, pagesTable, keys)
 		for i := 0; i < len(pages) && err == nil; i++ {
+			if !m.mayHold(pages[i].Value) {
+				continue
+			}
 			err = e.scanWith(e.decoder, pages[i].Value, func(r *record) {
 				if m.matches(r) {
 					s.offer(r)
