@@ -5,6 +5,7 @@ package main
 import (
 	"flag"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -123,8 +124,8 @@ func (b *backend) schedule(c *connection) {
 
 func (b *backend) send(c *connection) {
 	if part := b.parts[c.part]; len(c.unsent) > 0 {
-		c.unsent = append(c.unsent[:len(c.unsent):len(c.unsent)], part...)
-	} else if c.unsent = write(c.fd, part); len(c.unsent) > 0 {
+		c.unsent = append(c.unsent, part...)
+	} else if c.unsent = write(c.fd, slices.Clip(part)); len(c.unsent) > 0 {
 		b.watch(unix.EPOLL_CTL_MOD, c.fd, unix.EPOLLIN|unix.EPOLLOUT)
 	}
 	if c.part++; c.part < len(b.parts) {
