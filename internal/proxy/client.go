@@ -62,6 +62,7 @@ func trackState(conn net.Conn, state fasthttp.ConnState) {
 	case fasthttp.StateActive:
 		c.enter(reading, headTimeout)
 	case fasthttp.StateIdle:
+		c.Push() // an answer may have filled the write buffer exactly
 		c.enter(idle, keepAlive)
 	case fasthttp.StateClosed:
 		if c.hijacked != nil { // the connection broke before it was handed over

@@ -32,11 +32,8 @@ func (x *exchange) WriteTo(w io.Writer) (written int64, err error) {
 		if x.record.FirstToken == 0 && x.reader.SawToken() {
 			x.record.FirstToken = x.elapsed()
 		}
-		if x.client != nil && len(piece) > writeBuffer {
-			x.client.Announce(len(piece) - writeBuffer) // the rest may wait in the buffer
-		}
 		if len(piece) > 0 {
-			n, refused := w.Write(piece)
+			n, refused := x.pass(w, piece, flushed)
 			if written += int64(n); refused != nil && err == nil {
 				err = upstream.ErrCancelled
 			}
@@ -49,6 +46,22 @@ func (x *exchange) WriteTo(w io.Writer) (written int64, err error) {
 		err = errUnfinished
 	}
 	return written, err
+}
+
+// pass writes a piece so that the client's packets are full, although fasthttp's
+// buffer cuts it up. Unless each piece is flushed, a full buffer has a rest to wait for.
+func (x *exchange) pass(w io.Writer, piece []byte, flushed bool) (int, error) {
+	if x.client == nil {
+		return w.Write(piece)
+	}
+	coming := len(piece)
+	if !flushed {
+		coming = max(coming, writeBuffer+1)
+	}
+	x.client.Announce(coming)
+	n, err := w.Write(piece)
+	x.client.Announce(0)
+	return n, err
 }
 
 // SupportsBodyWriteTo has fasthttp call WriteTo, which needs no buffer while it waits.

@@ -31,6 +31,7 @@ type Conn struct {
 	stalled    bool
 	sent       int64
 	announced  int64 // what sent is about to reach
+	holding    bool  // the kernel may be waiting for more
 	parcel     parcel
 }
 
@@ -143,15 +144,23 @@ func (c *Conn) transmit(fd uintptr) bool {
 }
 
 func (c *Conn) send(fd uintptr, p []byte) (int, syscall.Errno) {
-	if c.sent+int64(c.out.n+len(p)) < c.announced {
+	if c.holding = c.sent+int64(c.out.n+len(p)) < c.announced; c.holding {
 		return send(fd, p, sendMore)
 	}
 	return departures.send(&c.parcel, fd, p)
 }
 
 // Announce promises that n bytes are about to be written, so that the kernel
-// can fill its packets across the writes that carry them.
+// can fill its packets across the writes that carry them. It replaces any earlier promise.
 func (c *Conn) Announce(n int) { c.announced = c.sent + int64(n) }
+
+// Push sends what the kernel holds back for announced bytes that never came.
+func (c *Conn) Push() {
+	if c.holding {
+		c.holding = false
+		_ = c.SetNoDelay(true) // which also flushes, and fails only once closed
+	}
+}
 
 // Sent returns how many bytes have been written so far.
 func (c *Conn) Sent() int64 { return c.sent }
