@@ -67,7 +67,7 @@ func main() {
 	pflag.StringSliceVar(&o.rows, "rows", nil, "run only these rows, named as in the tables")
 	pflag.StringSliceVar(&o.peers, "peers", nil, "run only these proxies, such as gateway,nginx")
 	pflag.DurationVar(&o.duration, "duration", 0, "length of one measurement (default: the row's own)")
-	pflag.IntVar(&o.rounds, "rounds", 3, "measurements to take the median of")
+	pflag.IntVar(&o.rounds, "rounds", 5, "measurements to take the median of")
 	pflag.StringVar(&o.gateway, "gateway", "", "a gateway binary to use instead of building one")
 	pflag.StringArrayVar(&o.env, "env", nil, "NAME=VALUE for the gateway's environment; may be repeated")
 	pflag.Usage = usage

@@ -22,6 +22,12 @@ func headlineGroups() []group {
 	}
 }
 
+// sdkHeaders are like those of OpenAI's Python client.
+const sdkHeaders = "Accept: application/json\r\nAccept-Encoding: gzip, deflate\r\nConnection: keep-alive\r\n" +
+	"User-Agent: OpenAI/Python 1.99.0\r\nAuthorization: Bearer not-a-key-0123456789abcdefghijklmnopqrstuv\r\n" +
+	"X-Stainless-Lang: python\r\nX-Stainless-Package-Version: 1.99.0\r\nX-Stainless-OS: Linux\r\nX-Stainless-Arch: x64\r\n" +
+	"X-Stainless-Runtime: CPython\r\nX-Stainless-Runtime-Version: 3.12.3\r\nx-stainless-retry-count: 0\r\nx-stainless-read-timeout: 600"
+
 func shapeGroups() []group {
 	peers := []peer{plainGateway, nginx, traefik, caddy}
 	sized := func(name, title string, size, connections int) row {
@@ -33,7 +39,9 @@ func shapeGroups() []group {
 	const longRound = "Rows without a spread have one round of 5s, opening the connections included."
 	return []group{
 		{"Size of request and answer", "A proxy that fails any request gets no figures.", againstPeers, []row{
-			sized("200B", "200 B", 200, 64), sized("100KB", "100 KB", 100e3, 64), sized("10MB", "10 MB, 4 connections", 10e6, 4),
+			sized("200B", "200 B", 200, 64), sized("5KB", "5 KB", 5e3, 64), sized("100KB", "100 KB", 100e3, 64),
+			sized("10MB", "10 MB, 4 connections", 10e6, 4),
+			{name: "sdk-headers", title: "1 KB with an SDK's 13 further headers", peers: peers, load: load{header: sdkHeaders}},
 		}},
 		{"Connections and cores", longRound, againstPeers, []row{
 			{name: "1-connection", title: "1 connection", peers: peers, load: load{connections: 1}},

@@ -18,7 +18,7 @@ const chatPath = "/v1/chat/completions"
 type load struct {
 	body        string
 	connections int
-	// header is one more header line, without its ending.
+	// header is further header lines, without the last one's ending.
 	header string
 	// newEntities makes each request come from an entity never seen before.
 	newEntities bool
