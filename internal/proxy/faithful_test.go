@@ -141,6 +141,24 @@ func TestAnswersOfEveryFraming(t *testing.T) {
 	}
 }
 
+func TestAFullReadBufferDoesNotWaitForMore(t *testing.T) {
+	t.Parallel()
+	const head, size = "HTTP/1.1 200 OK\r\nContent-Length: 9000\r\n\r\n", 9000
+	answer, begun := head+strings.Repeat("x", size), make(chan struct{})
+	r := plain(t, script(t, func(w wire) {
+		w.request()
+		w.say(answer[:4096])
+		<-begun
+		w.say(answer[4096:])
+	}))
+	client := r.dial("GET / HTTP/1.1\r\nHost: localhost\r\n\r\n")
+	_, err := client.Peek(4000)
+	if close(begun); err != nil {
+		t.Fatal(err)
+	}
+	client.answer().want(t, 200, answer[len(head):])
+}
+
 func TestOldClientGetsNoChunks(t *testing.T) {
 	t.Parallel()
 	r := plain(t, saying(t, chunkedHead+"2\r\nok\r\n0\r\n\r\n"))

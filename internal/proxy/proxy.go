@@ -10,7 +10,6 @@ import (
 	"github.com/turnout-gateway/turnout/internal/split"
 	"github.com/turnout-gateway/turnout/internal/sticky"
 	"github.com/turnout-gateway/turnout/internal/telemetry"
-	"github.com/turnout-gateway/turnout/internal/upstream"
 )
 
 // Recorder numbers and keeps predictions. No method may block.
@@ -65,7 +64,6 @@ type Proxy struct {
 // New returns a proxy that answers 404 until a table is published.
 func New(o Options) *Proxy {
 	p := &Proxy{Options: o, decoding: make(chan struct{}, maxDecoding)}
-	p.shadows.inFlight = map[string]map[*upstream.Canceller]struct{}{}
 	p.clients.limit = clientLimit()
 	p.exchanges.New = func() any { return newExchange(p) }
 	p.Publish(Table{})

@@ -33,7 +33,7 @@ func (x *exchange) WriteTo(w io.Writer) (written int64, err error) {
 			x.record.FirstToken = x.elapsed()
 		}
 		if len(piece) > 0 {
-			n, refused := x.pass(w, piece, flushed)
+			n, refused := x.pass(w, piece, flushed, last)
 			if written += int64(n); refused != nil && err == nil {
 				err = upstream.ErrCancelled
 			}
@@ -50,7 +50,7 @@ func (x *exchange) WriteTo(w io.Writer) (written int64, err error) {
 
 // pass writes a piece so that the client's packets are full, although fasthttp's
 // buffer cuts it up. Unless each piece is flushed, a full buffer has a rest to wait for.
-func (x *exchange) pass(w io.Writer, piece []byte, flushed bool) (int, error) {
+func (x *exchange) pass(w io.Writer, piece []byte, flushed, last bool) (int, error) {
 	if x.client == nil {
 		return w.Write(piece)
 	}
@@ -60,7 +60,9 @@ func (x *exchange) pass(w io.Writer, piece []byte, flushed bool) (int, error) {
 	}
 	x.client.Announce(coming)
 	n, err := w.Write(piece)
-	x.client.Announce(0)
+	if x.client.Announce(0); !last {
+		x.client.Push() // the next piece may be long in coming
+	}
 	return n, err
 }
 

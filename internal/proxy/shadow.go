@@ -20,9 +20,10 @@ const maxShadows = 256
 
 // shadowing is the set of copies in flight.
 type shadowing struct {
-	mu       sync.Mutex
-	inFlight map[string]map[*upstream.Canceller]struct{} // by backend
-	stopped  bool
+	mu        sync.Mutex
+	inFlight  map[*upstream.Canceller]string // to which backend
+	toBackend map[string]int
+	stopped   bool
 
 	overCap, unpaid atomic.Int64
 }
@@ -33,27 +34,28 @@ func (p *Proxy) SkippedShadows() (overCap, unpaid int64) {
 	return p.shadows.overCap.Load(), p.shadows.unpaid.Load()
 }
 
-// enter returns nil when there is no room for another copy.
-func (s *shadowing) enter(backend string) *upstream.Canceller {
+// enter returns nil when there is no room for another copy. Together they
+// keep to the descriptors that clients and their calls leave over.
+func (s *shadowing) enter(backend string, clientLimit int) *upstream.Canceller {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.stopped || len(s.inFlight[backend]) >= maxShadows {
+	if s.stopped || s.toBackend[backend] >= maxShadows || len(s.inFlight) >= max(maxShadows, clientLimit/4) {
 		return nil
 	}
-	if s.inFlight[backend] == nil {
-		s.inFlight[backend] = map[*upstream.Canceller]struct{}{}
+	if s.inFlight == nil {
+		s.inFlight, s.toBackend = map[*upstream.Canceller]string{}, map[string]int{}
 	}
 	canceller := new(upstream.Canceller)
-	s.inFlight[backend][canceller] = struct{}{}
+	s.inFlight[canceller] = backend
+	s.toBackend[backend]++
 	return canceller
 }
 
-func (s *shadowing) leave(backend string, canceller *upstream.Canceller) {
+func (s *shadowing) leave(canceller *upstream.Canceller) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	if delete(s.inFlight[backend], canceller); len(s.inFlight[backend]) == 0 {
-		delete(s.inFlight, backend)
-	}
+	s.toBackend[s.inFlight[canceller]]--
+	delete(s.inFlight, canceller)
+	s.mu.Unlock()
 }
 
 // stop cancels the copies, which nobody waits for, and lets them be recorded.
@@ -64,10 +66,8 @@ func (s *shadowing) stop(ctx context.Context) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.stopped = true
-		for _, copies := range s.inFlight {
-			for canceller := range copies {
-				canceller.Cancel()
-			}
+		for canceller := range s.inFlight {
+			canceller.Cancel()
 		}
 		return len(s.inFlight) == 0
 	})
@@ -87,8 +87,7 @@ func (x *exchange) startShadows() {
 		if rand.Float64() >= x.route.Arms[arm].Shadow || x.websocket || x.stateful() {
 			continue
 		}
-		backend := x.route.Arms[arm].Backend
-		canceller := x.shadows.enter(backend)
+		canceller := x.shadows.enter(x.route.Arms[arm].Backend, x.clients.limit)
 		if canceller == nil {
 			x.shadows.overCap.Add(1)
 			continue
@@ -100,7 +99,7 @@ func (x *exchange) startShadows() {
 		if err != nil {
 			x.shadows.overCap.Add(1)
 			shadow.release()
-			x.shadows.leave(backend, canceller)
+			x.shadows.leave(canceller)
 			continue
 		}
 		choice := x.route.Certain(arm, split.ReasonShadow)
@@ -133,7 +132,7 @@ func (x *exchange) copy(canceller *upstream.Canceller) (*exchange, error) {
 }
 
 func (x *exchange) runShadow(r *route, choice routing.Choice, canceller *upstream.Canceller) {
-	defer x.shadows.leave(r.Arms[choice.Arm].Backend, canceller)
+	defer x.shadows.leave(canceller)
 	defer x.survive(nil)
 	switch {
 	case x.adopt(r, choice) != nil: // the shadow cannot take this request

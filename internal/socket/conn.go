@@ -23,6 +23,8 @@ type Conn struct {
 
 	// WriteStall fails a write that makes no progress for this long. Zero means never.
 	WriteStall time.Duration
+	// Impatient has a read that would wait fail with EAGAIN, which TLS survives.
+	Impatient bool
 
 	// A read must end by due. The runtime's timer is at armed, which may be
 	// earlier: moving a timer on every request costs more than a rare early wake.
@@ -103,10 +105,13 @@ func (c *Conn) Read(p []byte) (int, error) {
 func (c *Conn) receive(fd uintptr) bool {
 	n, errno := recv(fd, c.in.p, 0)
 	c.in.n, c.in.err = n, nil
-	if errno != 0 && errno != syscall.EAGAIN {
+	if errno == syscall.EAGAIN && !c.Impatient {
+		return false
+	}
+	if errno != 0 {
 		c.in.err = errno
 	}
-	return errno != syscall.EAGAIN
+	return true
 }
 
 func (c *Conn) Write(p []byte) (int, error) {

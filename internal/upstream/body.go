@@ -84,7 +84,7 @@ func (c *Call) Next() (p []byte, last bool, err error) {
 
 func (b *body) nextPlain() ([]byte, error) {
 	r := b.conn.reader
-	if b.left > r.Size() && (r.Buffered() == 0 || b.conn.brimming) {
+	if held := r.Buffered(); held == 0 && b.left > r.Size() || held > 0 && b.left > held && b.conn.brimming {
 		return b.nextLarge()
 	}
 	if _, err := r.Peek(1); err != nil {
@@ -103,11 +103,18 @@ func (b *body) nextPlain() ([]byte, error) {
 	return p, err
 }
 
-// nextLarge reads past the connection's buffer, and puts what that holds in front.
+// nextLarge reads past the connection's buffer. What that holds goes in front,
+// and does not wait for more.
 func (b *body) nextLarge() ([]byte, error) {
 	b.piece = getPiece(b.left)
 	r, p := b.conn.reader, (*b.piece)[:min(b.left, len(*b.piece))]
-	n, err := io.ReadAtLeast(r, p, min(r.Buffered()+1, len(p)))
+	held, _ := r.Read(p[:r.Buffered()])
+	b.conn.socket.Impatient = held > 0
+	n, err := r.Read(p[held:])
+	b.conn.socket.Impatient = false
+	if n += held; n > 0 {
+		err = nil // it comes again if it matters
+	}
 	b.left -= n
 	return p[:n], err
 }
