@@ -14,31 +14,29 @@ const (
 	spell = 100 * time.Microsecond
 	// rest lets them catch up, even if they need most of it.
 	rest = time.Millisecond
-	// maxRests bounds how much longer a piece of work takes, and holds its locks.
-	maxRests = 40
 )
 
 // Breath paces the work of one goroutine. The zero value never rests.
 type Breath struct {
-	due  time.Time
-	left int
+	due, until time.Time
 }
 
-// Start begins a piece of work that nobody waits for.
-func (b *Breath) Start() {
+// Start begins a piece of work, which rests only while its patience lasts.
+func (b *Breath) Start(patience time.Duration) {
 	if runtime.GOMAXPROCS(0) == 1 {
-		b.due, b.left = time.Now().Add(spell), maxRests
+		now := time.Now()
+		b.due, b.until = now.Add(spell), now.Add(patience)
 	}
 }
 
 // Hurry has the rest of the work go on unbroken.
-func (b *Breath) Hurry() { b.left = 0 }
+func (b *Breath) Hurry() { b.until = time.Time{} }
 
 // Take rests if that is due. Merely yielding would not have the network polled.
 func (b *Breath) Take() {
-	if b.left > 0 && time.Now().After(b.due) {
+	if b.due.Before(b.until) && time.Now().After(b.due) {
 		time.Sleep(rest)
-		b.due, b.left = time.Now().Add(spell), b.left-1
+		b.due = time.Now().Add(spell)
 	}
 }
 

@@ -3,13 +3,18 @@ package ledger
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/turnout-gateway/turnout/internal/breath"
 	"github.com/turnout-gateway/turnout/internal/store"
 )
 
-// blocksPerBatch keeps a backlog from going to the store as one huge write.
-const blocksPerBatch = 4
+const (
+	// blocksPerBatch keeps a backlog from going to the store as one huge write.
+	blocksPerBatch = 4
+	// flushPatience is short, because a crash loses what has not been flushed.
+	flushPatience = 3 * time.Millisecond
+)
 
 // flusher moves the buffer into the journal.
 type flusher struct {
@@ -33,7 +38,7 @@ type flusher struct {
 }
 
 func (f *flusher) tick(ctx context.Context) {
-	f.breath.Start()
+	f.breath.Start(flushPatience)
 	ctx = breath.With(ctx, &f.breath)
 	if f.ticks%slowTicks == 0 {
 		f.watch(ctx)

@@ -24,7 +24,9 @@ const (
 	// rest after joining many pages lets feedback gather. It must show within a second.
 	restPerJoin = time.Millisecond
 	maxJoinRest = 400 * time.Millisecond
-	foldTimeout = 20 * time.Second
+	// foldPatience is how long a routine fold makes way for requests.
+	foldPatience = 40 * time.Millisecond
+	foldTimeout  = 20 * time.Second
 )
 
 // folder counts and files the journal. The lease only saves work: a commit
@@ -88,7 +90,7 @@ func (f *folder) round(ctx context.Context, hurry bool) (bool, error) {
 		return false, err
 	}
 	defer f.unlock()
-	if f.breath.Start(); hurry || f.behind {
+	if f.breath.Start(foldPatience); hurry || f.behind {
 		f.breath.Hurry()
 	}
 	more, err := f.work(breath.With(ctx, &f.breath), hurry)

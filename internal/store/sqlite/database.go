@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	_ "modernc.org/sqlite" // the driver
 
@@ -30,7 +31,8 @@ type database struct {
 // connections prepares each statement once.
 type connections struct {
 	pool       *sql.DB
-	statements sync.Map // SQL text to *sql.Stmt
+	statements sync.Map     // SQL text to *sql.Stmt
+	queued     atomic.Int32 // transactions that wait for their turn
 }
 
 func openDatabase(path, schema string) (*database, error) {
@@ -101,11 +103,13 @@ func (d *database) close() error {
 // transact runs change on the writer, all or nothing. The context bounds only
 // the wait for a turn: watching it would cost a goroutine for each statement.
 func (d *database) transact(ctx context.Context, change func(ctx context.Context, w *connections) error) error {
+	d.writer.queued.Add(1)
 	select {
 	case d.turn <- struct{}{}:
 		defer func() { <-d.turn }()
 	case <-ctx.Done():
 	}
+	d.writer.queued.Add(-1)
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -138,7 +142,9 @@ func (d *database) snapshot(ctx context.Context, query string, read func(*sql.St
 }
 
 func (c *connections) prepare(ctx context.Context, query string) (*sql.Stmt, error) {
-	breath.Take(ctx)
+	if c.queued.Load() == 0 {
+		breath.Take(ctx)
+	}
 	if s, ok := c.statements.Load(query); ok {
 		return s.(*sql.Stmt), nil
 	}
