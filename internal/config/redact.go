@@ -12,8 +12,6 @@ import (
 	"github.com/turnout-gateway/turnout/internal/split"
 )
 
-const redacted = "(hidden)"
-
 // namesCredential reports whether a header's name, or a URL's query, looks like a credential's.
 var namesCredential = regexp.MustCompile(`(?i)auth|key|token|secret|passw|cookie|credential|sig|code=`).MatchString
 
@@ -22,12 +20,11 @@ func Redact(s split.Spec) split.Spec {
 	s.Match.Headers, s.Rules = maps.Clone(s.Match.Headers), slices.Clone(s.Rules)
 	for name := range s.Match.Headers {
 		if namesCredential(name) {
-			s.Match.Headers[name] = redacted
+			s.Match.Headers[name] = split.Hidden
 		}
 	}
 	for i, rule := range s.Rules {
-		// A body's "max_tokens" or "author" only sounds like one.
-		if place, name, _ := rule.Feature.Parse(); place != split.InBody && namesCredential(name) {
+		if rule.Feature.Secret() {
 			s.Rules[i].Value = redactValue(rule.Value)
 		}
 	}
@@ -37,7 +34,7 @@ func Redact(s split.Spec) split.Spec {
 // redactValue keeps a list a list, as its operator promises.
 func redactValue(value json.RawMessage) json.RawMessage {
 	if gjson.ParseBytes(value).IsArray() {
-		return json.RawMessage(`["` + redacted + `"]`)
+		return json.RawMessage(`["` + split.Hidden + `"]`)
 	}
-	return protocol.Quote(redacted)
+	return protocol.Quote(split.Hidden)
 }

@@ -3,6 +3,7 @@ package routing
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -66,7 +67,7 @@ func (r *Route) Certain(arm int, why split.Reason) Choice {
 // Force is the choice of a variant that an admin's call names.
 func (r *Route) Force(q *Request, arm int) Choice {
 	c := r.Certain(arm, split.ReasonForced)
-	c.Entity, c.Secret = q.Entity[:min(len(q.Entity), MaxEntity)], r.entity[0].secret
+	c.Entity, c.Secret = q.Entity[:min(len(q.Entity), MaxEntity)], r.hasSecretEntity()
 	return c
 }
 
@@ -86,7 +87,7 @@ func (r *Route) draw(q *Request, point uint64) (Choice, error) {
 
 func (r *Route) findEntity(q *Request) (entity []byte, secret bool) {
 	if q.Entity != nil {
-		return q.Entity, r.entity[0].secret
+		return q.Entity, r.hasSecretEntity()
 	}
 	for i := range r.entity {
 		if entity := r.entity[i].read(q); len(entity) > 0 {
@@ -94,6 +95,11 @@ func (r *Route) findEntity(q *Request) (entity []byte, secret bool) {
 		}
 	}
 	return nil, false
+}
+
+// hasSecretEntity reports whether an entity that stands in for the sources may be a credential.
+func (r *Route) hasSecretEntity() bool {
+	return slices.ContainsFunc(r.entity, func(s source) bool { return s.secret })
 }
 
 func (r *Route) entityError(entity []byte) error {

@@ -1,10 +1,7 @@
 package split
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -33,23 +30,6 @@ func (s Source) Parse() (Place, string, error) {
 		return "", "", fmt.Errorf("%q is not a source: write header:NAME, query:NAME, cookie:NAME or body:JSON.PATH", string(s))
 	}
 	return place, name, nil
-}
-
-var (
-	secretName   = regexp.MustCompile(`(?i)(authorization|(api|access|subscription)[-_]?key|token|secret|password|jwt|cookie)$|^key$`)
-	secretCookie = regexp.MustCompile(`(?i)sess|sid$|auth|token|jwt`)
-)
-
-// Secret reports whether the source's name is that of a client's credential.
-func (s Source) Secret() bool {
-	place, name, _ := s.Parse()
-	return place != InBody && secretName.MatchString(name) || place == InCookie && secretCookie.MatchString(name)
-}
-
-// Fingerprint stands for a secret entity in everything that is recorded.
-func Fingerprint(entity []byte) []byte {
-	sum := sha256.Sum256(entity)
-	return hex.AppendEncode(append(make([]byte, 0, 32), "sha256:"...), sum[:12])
 }
 
 // Check refuses a source that could never have a value.

@@ -1,6 +1,7 @@
 package split
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -55,6 +56,9 @@ func (s *Spec) checkRuleTarget(variant string) error {
 
 func (r *Rule) checkValue() error {
 	value := gjson.ParseBytes(r.Value)
+	if r.Feature.Secret() && cmp.Or(value.Str, value.Get("0").Str) == Hidden {
+		return errors.New("this was copied from an answer that hides it: write the real value")
+	}
 	switch r.Operator {
 	case In, NotIn:
 		if !value.IsArray() || len(value.Array()) == 0 {
