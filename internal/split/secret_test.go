@@ -1,7 +1,6 @@
 package split
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 )
@@ -17,15 +16,6 @@ func TestCredentialsAreToldFromIDs(t *testing.T) {
 			if Source(source).Secret() != secret {
 				t.Errorf("%s: secret should be %t", source, secret)
 			}
-		}
-	}
-}
-
-func TestACopiedPlaceholderIsRefused(t *testing.T) {
-	for operator, value := range map[string]string{"equals": `"(hidden)"`, "in": `["(hidden)"]`} {
-		text := strings.Replace(withRule(operator, value, "v1"), "body:plan", "header:X-Api-Key", 1)
-		if problems := validateJSON(t, text); !strings.Contains(fmt.Sprint(problems), "write the real value") {
-			t.Errorf("%s %s: %v", operator, value, problems)
 		}
 	}
 }

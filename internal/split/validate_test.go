@@ -130,3 +130,12 @@ func TestValidateReportsAnExperimentsMistakeOnce(t *testing.T) {
 		t.Errorf("got:\n%v", problems)
 	}
 }
+
+func TestACopiedPlaceholderIsRefused(t *testing.T) {
+	for operator, value := range map[string]string{"equals": `"(hidden)"`, "in": `["(hidden)"]`} {
+		text := strings.Replace(withRule(operator, value, "v1"), "body:plan", "header:X-Api-Key", 1)
+		if problems := validateJSON(t, text); !strings.Contains(fmt.Sprint(problems), "write the real value") {
+			t.Errorf("%s %s: %v", operator, value, problems)
+		}
+	}
+}
