@@ -13,6 +13,8 @@ const (
 	// A convoy of fewer than worthwhile writes has up to maxPause later ones go alone.
 	worthwhile = 4
 	maxPause   = 127
+	// maxTurns bounds how often the first write lets others run before it leaves.
+	maxTurns = 3
 )
 
 // convoy makes the writes of a busy core back to back, once every goroutine
@@ -71,8 +73,14 @@ func (q *convoy) send(p *parcel, fd uintptr, data []byte) (int, syscall.Errno) {
 }
 
 func (q *convoy) lead(first *parcel) {
-	runtime.Gosched()
 	q.mu.Lock()
+	// The scheduler may come back here before all others have run, so wait while they keep joining.
+	for turn, seen := 0, 0; turn < maxTurns && q.size > seen; turn++ {
+		seen = q.size
+		q.mu.Unlock()
+		runtime.Gosched()
+		q.mu.Lock()
+	}
 	if q.size < worthwhile {
 		q.skip, q.pause = q.pause, min(2*q.pause+1, maxPause)
 	} else {
