@@ -20,6 +20,11 @@ import (
 const exampleProposal = "3f2b8c1e-5d47-4a09-9c6e-7b1d2e8f4a60"
 
 func proposalsCommand() *cobra.Command {
+	var (
+		conclusion control.Conclusion
+		veto       control.Veto
+		adoption   control.Adoption
+	)
 	return group("proposals", "Try a change within a veto window and a budget",
 		listing[control.Proposal]{
 			Use: "list", Short: "List proposals", Example: "  gateway proposals list --open",
@@ -51,9 +56,12 @@ func proposalsCommand() *cobra.Command {
 				return []string{moment(m.Time), number(&m.MetricA), number(&m.MetricB), dollars(&m.CostUSD)}
 			},
 		}.command(),
-		concludeProposalCommand(),
-		vetoProposalCommand(),
-		adoptProposalCommand(),
+		requiring("verdict", withField(proposalMove("conclude", "End a running proposal; its split is again as before"),
+			&conclusion, &conclusion.Verdict, "verdict", "what was learned", `"0.2 is as good and 12% cheaper"`)),
+		requiring("reason", withField(proposalMove("veto", "End any unfinished proposal"),
+			&veto, &veto.Reason, "reason", "why it must not go on", `"not during the launch"`)),
+		withField(proposalMove("adopt", "Make the winning value the split's own"),
+			&adoption, &adoption.Variant, "variant", "variant_a or variant_b (default: the winner on live traffic)", "variant_b"),
 	)
 }
 
@@ -64,30 +72,11 @@ func proposalMove(verb, short string) call[control.Proposal] {
 	}
 }
 
-func concludeProposalCommand() *cobra.Command {
-	var body control.Conclusion
-	c := proposalMove("conclude", "End a running proposal; its split is again as before")
-	c.Example, c.Body = c.Example+` --verdict "0.2 is as good and 12% cheaper"`, bodyAt(&body)
-	c.Flags = func(f *pflag.FlagSet) { f.StringVar(&body.Verdict, "verdict", "", "what was learned") }
-	return requiring("verdict", c.command())
-}
-
-func vetoProposalCommand() *cobra.Command {
-	var body control.Veto
-	c := proposalMove("veto", "End any unfinished proposal")
-	c.Example, c.Body = c.Example+` --reason "not during the launch"`, bodyAt(&body)
-	c.Flags = func(f *pflag.FlagSet) { f.StringVar(&body.Reason, "reason", "", "why it must not go on") }
-	return requiring("reason", c.command())
-}
-
-func adoptProposalCommand() *cobra.Command {
-	var body control.Adoption
-	c := proposalMove("adopt", "Make the winning value the split's own")
-	c.Example, c.Body = c.Example+" --variant variant_b", bodyAt(&body)
-	c.Flags = func(f *pflag.FlagSet) {
-		f.StringVar(&body.Variant, "variant", "", "variant_a or variant_b (default: the winner on live traffic)")
-	}
-	return c.command()
+// withField gives a move a body whose one field is set by a flag.
+func withField[B any](move call[control.Proposal], body *B, field *string, flag, usage, example string) *cobra.Command {
+	move.Example, move.Body = move.Example+" --"+flag+" "+example, bodyAt(body)
+	move.Flags = func(f *pflag.FlagSet) { f.StringVar(field, flag, "", usage) }
+	return move.command()
 }
 
 func createProposalCommand() *cobra.Command {
